@@ -3,8 +3,12 @@
  * in the limit on file locks, which the kernel does not enforce: it outlives `env -i` and a rewritten process title.
  */
 import { createHash } from 'node:crypto';
+import { textOf } from '../common/files.ts';
+import { findProgram, pathFolders } from '../common/programs.ts';
 
+/** Holds a tree's tag: `<owner>.<something>`, without spaces. */
 export const TAG_VARIABLE = 'SUBAGENT_PROCESS_TAG';
+export const SYSTEM_FOLDERS = ['/usr/bin', '/bin', '/run/current-system/sw/bin'];
 
 const nineDigits = (text: string) =>
   String(createHash('sha256').update(text).digest().readUIntBE(0, 6) % 1e9).padStart(9, '0');
@@ -19,4 +23,13 @@ export function limitFor(tagOrOwnerId: string): string {
 export function hasTag(variables: string[], tagOrOwnerId: string): boolean {
   const wanted = `${TAG_VARIABLE}=${tagOrOwnerId}`;
   return variables.some((variable) => variable === wanted || variable.startsWith(`${wanted}.`));
+}
+
+/** The command, run through `prlimit` where that can set the tag's limit. */
+export function withLimit(tag: string, command: string[], searchPath?: string): string[] {
+  const mayBeSet = /^Max file locks +\S+ +unlimited/m.test(textOf('/proc/self/limits'));
+  const prlimit = mayBeSet && findProgram('prlimit', SYSTEM_FOLDERS);
+  // A missing program must fail to start, which `prlimit` would turn into an ordinary exit.
+  if (!prlimit || !findProgram(command[0] ?? '', pathFolders(searchPath))) return command;
+  return [prlimit, `--locks=${limitFor(tag)}:`, '--', ...command];
 }

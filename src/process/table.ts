@@ -1,8 +1,7 @@
-import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { promisify } from 'node:util';
+import { type ExecaError, execa } from 'execa';
 import { attempt } from '../common/files.ts';
-import { hasTag, limitFor } from './process-marks.ts';
+import { hasTag, limitFor } from './marks.ts';
 
 export interface ProcessEntry {
   pid: number;
@@ -11,6 +10,8 @@ export interface ProcessEntry {
   name: string;
   /** Tells it from a later process with the same pid. */
   identity: string;
+  /** In milliseconds since 1970, and up to `START_ERROR_MS` too early. */
+  started: number;
   /** False once it has exited and only waits to be reaped. */
   running: boolean;
   marked: boolean;
@@ -18,6 +19,9 @@ export interface ProcessEntry {
 
 export type ProcessTable = () => Promise<ProcessEntry[]>;
 
+/** `ps` rounds a start down to the second, and Linux does the same to the boot time that starts count from. */
+export const START_ERROR_MS = 2000;
+const TICK_MS = 10;
 const KERNEL_THREAD = 0x00200000;
 const MAX_PASSES = 20;
 
@@ -25,9 +29,10 @@ const MAX_PASSES = 20;
 const readProc = (pid: string, file: string) => attempt(() => readFileSync(`/proc/${pid}/${file}`, 'utf8'));
 
 /** Lists processes from `/proc`, looking for the marks of a tag or owner once in each. */
-export function procTable(tagOrOwnerId: string): ProcessTable {
+function procTable(tagOrOwnerId: string): ProcessTable {
   const limit = new RegExp(`^Max file locks +(?=\\d{19} )${limitFor(tagOrOwnerId)}`, 'm');
   const marks = new Map<string, boolean>();
+  const booted = Number(/^btime (\d+)/m.exec(readProc('.', 'stat') ?? '')?.[1]) * 1000;
 
   /** Gives nothing for a process that has just gone or is in the middle of `exec`. */
   const inspect = (pid: string): ProcessEntry | undefined => {
@@ -50,7 +55,8 @@ export function procTable(tagOrOwnerId: string): ProcessTable {
       }
     }
     const marked = marks.get(identity) ?? false;
-    return { pid: Number(pid), parent: Number(field(4)), group: Number(field(5)), name, identity, running, marked };
+    const ids = { pid: Number(pid), parent: Number(field(4)), group: Number(field(5)) };
+    return { ...ids, name, identity, started: booted + Number(field(22)) * TICK_MS, running, marked };
   };
 
   return async () => {
@@ -69,12 +75,16 @@ export function procTable(tagOrOwnerId: string): ProcessTable {
   };
 }
 
-/** Lists processes with `ps`, where there is no `/proc`. */
+/** Lists processes with `ps`, where there is no `/proc`. macOS hides the marks of its own programs, such as `sh`. */
 export function psTable(tagOrOwnerId: string): ProcessTable {
   const withEnvironment = process.platform === 'darwin' ? '-axEww' : 'axeww';
+  const options = { cwd: '/', env: { LC_ALL: 'C', TZ: 'UTC0' }, extendEnv: false, cleanup: false, timeout: 10_000 };
   return async () => {
     const columns = [withEnvironment, '-o', 'pid=,ppid=,pgid=,stat=,lstart=,command='];
-    const { stdout } = await promisify(execFile)('/bin/ps', columns, { env: { LC_ALL: 'C' }, maxBuffer: 2 ** 28 });
+    const { stdout } = await execa('/bin/ps', columns, options).catch((error: ExecaError) => {
+      // The full message quotes the output, which holds every process's environment.
+      throw new Error(error.shortMessage);
+    });
     return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +(\S+) +(.{24}) +(\S+)(.*)$/gm)].map(
       ([, pid, parent, group, state = '', started, name = '', rest = '']) => ({
         pid: Number(pid),
@@ -82,9 +92,12 @@ export function psTable(tagOrOwnerId: string): ProcessTable {
         group: Number(group),
         name,
         identity: `${pid} ${started}`,
+        started: Date.parse(`${started} UTC`),
         running: !state.startsWith('Z'),
         marked: hasTag(rest.split(' '), tagOrOwnerId),
       }),
     );
   };
 }
+
+export const processTable = process.platform === 'linux' ? procTable : psTable;
