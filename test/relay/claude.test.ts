@@ -96,8 +96,8 @@ describe.each(PROVIDERS)('the real claude on %s', (provider) => {
       [other]: ({ step }) => task.replies[step],
     });
     await task.complete(context);
-    expect(context.seen[other].map(({ step, body }) => [step, body.model])).toEqual(
-      [1, 2].map((step) => [step, other === 'glm' ? 'glm-5.3' : 'first/model']),
+    expect(context.seen[other].map(({ step, body }) => ({ step, model: body.model }))).toEqual(
+      [1, 2].map((step) => ({ step, model: other === 'glm' ? 'glm-5.3' : 'first/model' })),
     );
     expect(context.seen[other][0].results).toEqual([expect.any(String), expect.any(String)]);
   });

@@ -100,13 +100,15 @@ describe('a spent quota', () => {
     expect(lease.failure).toEqual({ reason: 'quota', message: expect.stringContaining('2030-01-01 01:00:00 UTC') });
     const file = path.join(stateDir, readdirSync(stateDir)[0]);
     expect(JSON.parse(readFileSync(file, 'utf8'))).toMatchObject({ format: 1, until: '2030-01-01T01:00:00.000Z' });
-    expect([statSync(stateDir).mode & 0o77, statSync(file).mode & 0o77]).toEqual([0, 0]);
+    expect(statSync(stateDir).mode & 0o777).toBe(0o700);
+    expect(statSync(file).mode & 0o777).toBe(0o600);
 
     const second = await start();
     await second.ask();
     expect(second.lease.failure).toEqual(lease.failure);
     expect(second.relay.blocked('glm')).toBe(lease.failure.message);
-    expect([seen.glm.length, seen.nim.length]).toEqual([1, 0]);
+    expect(seen.glm).toHaveLength(1);
+    expect(seen.nim).toHaveLength(0);
 
     expect((await start({ GLM_API_KEY: 'new-key' })).relay.blocked('glm')).toBeUndefined();
     clockAt('2030-01-01T01:00:01Z');
@@ -151,14 +153,16 @@ describe('a spent quota', () => {
       expect(run).toMatchObject({ provider: 'nim', model: 'first/model', switched: true, failure: undefined });
       expect(run.notes).toEqual([expect.stringContaining('fell back to nim')]);
     }
-    expect([seen.glm.length, seen.nim.length]).toEqual([1, 2]);
+    expect(seen.glm).toHaveLength(1);
+    expect(seen.nim).toHaveLength(2);
   });
 
   test('on the fallback too fails the run', async () => {
     const { ask, lease, seen } = await setUp({ script: spent, env: { GSA_FALLBACK: 'nim' } });
     await ask();
     expect(lease.failure.reason).toBe('quota');
-    expect([seen.glm.length, seen.nim.length]).toEqual([1, 1]);
+    expect(seen.glm).toHaveLength(1);
+    expect(seen.nim).toHaveLength(1);
   });
 });
 

@@ -47,7 +47,7 @@ test.each([
 ])('with NO_PROXY=%s, %s requests to a provider on loopback use the proxy', async (NO_PROXY, count) => {
   const proxy = await startProxy();
   const { ask } = await setUp({ env: { http_proxy: `http://${proxy.host}`, NO_PROXY } });
-  expect([(await ask()).text, (await ask()).text]).toEqual(['Done.', 'Done.']);
+  for (let step = 0; step < 2; step++) expect((await ask()).text).toBe('Done.');
   expect(proxy.seen).toHaveLength(count);
 });
 

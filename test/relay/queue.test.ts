@@ -56,7 +56,8 @@ test('a run that waited long says so', async () => {
   vi.advanceTimersByTime(60_000);
   release('Done.');
   await Promise.all([first, waiting]);
-  expect([lease.notes, second.notes]).toEqual([[], [expect.stringMatching(/Waited .* in the queue/)]]);
+  expect(lease.notes).toEqual([]);
+  expect(second.notes).toEqual([expect.stringMatching(/Waited .* in the queue/)]);
 });
 
 describe('on a simulated clock', () => {
@@ -129,16 +130,19 @@ describe('on a simulated clock', () => {
     await queue.run(queue.ticket(), signal, async (slot) => slot.refused(5000));
     for (let call = 0; call < 50; call++)
       queue.run(queue.ticket(), new AbortController().signal, async () => started++);
-    const counts = [];
-    for (const ms of [4900, 200, 54_000, 7000]) {
+    const startedAfter = async (ms) => {
       await vi.advanceTimersByTimeAsync(ms);
-      counts.push(started);
-    }
-    expect(counts).toEqual([0, 39, 39, 50]);
+      return started;
+    };
+    expect(await startedAfter(4900), 'during Retry-After').toBe(0);
+    expect(await startedAfter(200), 'just after it').toBe(39);
+    expect(await startedAfter(54_000), 'late in the first minute').toBe(39);
+    expect(await startedAfter(7000), 'in the second minute').toBe(50);
   });
 });
 
 test('only hosted NIM has a rate', () => {
   const rate = (env) => requestsPerMinute(loadSettings(env, '/').providers.nim);
-  expect([rate({}), rate({ GSA_NIM_BASE_URL: 'http://localhost:8000' })]).toEqual([40, undefined]);
+  expect(rate({})).toBe(40);
+  expect(rate({ GSA_NIM_BASE_URL: 'http://localhost:8000' })).toBeUndefined();
 });

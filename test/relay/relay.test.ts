@@ -136,7 +136,8 @@ test('only an open token and the messages endpoint reach a provider', async () =
   const next = open('token');
   lease.close();
   expect((await ask()).status).toBe(200);
-  expect([lease.usage.steps, next.usage.steps]).toEqual([0, 1]);
+  expect(lease.usage.steps).toBe(0);
+  expect(next.usage.steps).toBe(1);
 });
 
 test('a provider without a key is not called', async () => {
@@ -151,7 +152,8 @@ test('a redirect is not followed', async () => {
   const { ask, lease, models, seen } = await setUp({ glm });
   await ask();
   expect(lease.failure.message).toContain('redirect');
-  expect([seen.glm.length, seen.nim.length]).toEqual([1, 0]);
+  expect(seen.glm).toHaveLength(1);
+  expect(seen.nim).toHaveLength(0);
 });
 
 test.each(['the lease closes', 'the child hangs up'])('requests are aborted when %s', async (how) => {

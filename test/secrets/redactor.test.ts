@@ -41,12 +41,9 @@ describe('spellings', () => {
   test('base64 that is broken into lines', () => {
     const { server } = secretsWith({ A_TOKEN: KEY.repeat(3) });
     const lines = base64(`${'#'.repeat(40)}${KEY.repeat(3)}`).replace(/.{76}/, '$&\n');
-    expect(
-      server
-        .redact(lines)
-        .split('\n')
-        .map((line) => line.includes(REDACTED)),
-    ).toEqual([true, true]);
+    const [first, second] = server.redact(lines).split('\n');
+    expect(first).toContain(REDACTED);
+    expect(second).toContain(REDACTED);
   });
 });
 

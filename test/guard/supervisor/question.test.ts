@@ -39,5 +39,6 @@ test('a command too long to show whole is denied unasked', async () => {
   const tiers = [{ name: 'eager', ask: async () => ({ allow: true }) }];
   const ask = (command) =>
     supervise({ tool: 'Bash', command }, { tiers, timeoutMs: 1000, signal: new AbortController().signal });
-  expect([(await ask('ls')).allow, (await ask('x'.repeat(7000))).allow]).toEqual([true, false]);
+  expect(await ask('ls')).toMatchObject({ allow: true, by: 'eager' });
+  expect(await ask('x'.repeat(7000))).toMatchObject({ allow: false, by: 'guard' });
 });

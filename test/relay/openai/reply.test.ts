@@ -24,7 +24,7 @@ function read(deltas, finish = 'stop', messages = []) {
   const calls = blocks.filter((block) => block.type === 'tool_use');
   return {
     text: blocks[0]?.data ?? '',
-    calls: calls.map(({ name, data }) => [name, JSON.parse(data)]),
+    calls: calls.map(({ name, data }) => ({ name, input: JSON.parse(data) })),
     ids: calls.map(({ id }) => id),
     stop_reason,
   };
@@ -38,7 +38,7 @@ function split(whole, places) {
 const says = (...pieces) => pieces.map((content) => ({ content }));
 const part = (fields, name, json) => ({ tool_calls: [{ ...fields, function: { name, arguments: json } }] });
 
-const LS = ['Bash', { command: 'ls' }];
+const LS = { name: 'Bash', input: { command: 'ls' } };
 const JSON_CALL = '{"name": "Bash", "arguments": {"command": "ls"}}';
 const WRITTEN = [
   ['a < b and <b>c</b>', 'a < b and <b>c</b>', []],
@@ -63,7 +63,7 @@ const WRITTEN = [
   [
     '<tool_call>\n<function=Bash>\n<parameter=command>\n  5 `</think>`\n\n</parameter>\n<parameter=timeout>\n5\n</parameter>\n<parameter=quiet>True</parameter>\n</function>\n</tool_call>',
     '',
-    [['Bash', { command: '  5 `</think>`\n', timeout: 5, quiet: true }]],
+    [{ name: 'Bash', input: { command: '  5 `</think>`\n', timeout: 5, quiet: true } }],
   ],
 ];
 
@@ -101,7 +101,7 @@ test('calls survive any fragments, with or without indexes, ids and repeated nam
       ),
     );
     const result = read(deltas);
-    expect(result.calls).toEqual(calls.map(({ input }) => ['Bash', input]));
+    expect(result.calls).toEqual(calls.map(({ input }) => ({ name: 'Bash', input })));
     expect(new Set(result.ids).size).toBe(calls.length);
   });
   fc.assert(property, { seed: 4, numRuns: 500 });
@@ -117,7 +117,7 @@ test('interleaved calls, split names and odd arguments are put together', () => 
     part({ index: 3 }, 'Bash', JSON.stringify('{"command":"ls"}')),
     part({ index: 4 }, 'Bash', '{"command":"rm'),
   ]);
-  expect(calls).toEqual([LS, LS, LS, LS, ['Bash', {}]]);
+  expect(calls).toEqual([LS, LS, LS, LS, { name: 'Bash', input: {} }]);
 });
 
 test('a call is not made twice, nor when the output limit cut it off', () => {

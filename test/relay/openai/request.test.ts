@@ -77,7 +77,7 @@ test.each([
 ])('the output limit gives way to "%s"', async (message, limits) => {
   const script = ({ body }, response) => (body.max_tokens > 5000 ? refuse(response, 400, { message }) : 'Done.');
   const { ask, requests } = await setUp({ provider: 'nim', script, env: { GSA_MAX_RETRIES: '0' } });
-  expect([(await ask()).text, (await ask()).text]).toEqual(['Done.', 'Done.']);
+  for (let step = 0; step < 2; step++) expect((await ask()).text).toBe('Done.');
   expect(requests.map(({ body }) => body.max_tokens)).toEqual(limits);
 });
 
