@@ -127,7 +127,7 @@ export const PASSING_FAULTS = {
   'a dropped connection': (response) => void response.destroy(),
   'no answer': () => {},
   'a stream that drops': (response, provider) =>
-    void streaming(response).write(unfinished(provider), () => setTimeout(() => response.destroy(), 20)),
+    void streaming(response).write(unfinished(provider), () => response.socket.end()),
   'a stream that stalls': (response, provider) => void streaming(response).write(unfinished(provider)),
   'a stream that ends early': (response, provider) => void streaming(response).end(unfinished(provider)),
   'an error in the stream': (response, provider) =>

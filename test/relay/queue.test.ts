@@ -6,39 +6,69 @@ import { RequestQueue } from '../../src/relay/queue.ts';
 import { loadSettings } from '../../src/settings/settings.ts';
 import { refuse, setUp, zai } from './harness.ts';
 
-test.each([0, 70])('four agents, %s ms apart, share an endpoint that takes one request at a time', async (gap) => {
-  let busy = false;
-  let refusals = 0;
-  const served = [];
-  const script = async ({ prompt }, response) => {
-    if (busy) {
-      refusals++;
-      return refuse(response, 429, zai(1302));
-    }
-    busy = true;
-    await sleep(50);
+// The pause before a retry ends at once, unless a test holds it open.
+vi.mock('node:timers/promises', async (original) => ({ ...(await original()), setTimeout: vi.fn(async () => {}) }));
+
+/** Records each time that a request joins a provider's queue. */
+function watchQueue() {
+  const joined = vi.spyOn(RequestQueue.prototype, 'run');
+  onTestFinished(() => joined.mockRestore());
+  return joined;
+}
+
+test.each([
+  { early: ['b', 'c', 'd'], late: [] },
+  { early: ['b'], late: ['c', 'd'] },
+])(
+  'four agents share an endpoint that takes one request at a time, when $early collide with the first',
+  async ({ early, late }) => {
+    // With the date held still, the queue never tries to widen again.
+    vi.useFakeTimers({ toFake: ['Date'] });
+    onTestFinished(() => vi.useRealTimers());
+    const joined = watchQueue();
+    let finishFirst;
+    let busy = true;
+    const colliding = [];
+    const served = [];
+    const script = ({ prompt, count }, response) => {
+      if (count > 1 && busy) return void colliding.push(response);
+      served.push(prompt);
+      return count > 1 ? 'Done.' : new Promise((resolve) => (finishFirst = resolve));
+    };
+    const { ask, open } = await setUp({ script, env: { GSA_MAX_CONCURRENT: '4', GSA_MAX_RETRIES: '0' } });
+    const agent = async (token) => {
+      const lease = open(token);
+      for (let step = 0; step < 5; step++) await ask({ messages: [{ role: 'user', content: token }] }, { token });
+      return lease.usage.steps;
+    };
+
+    const agents = [agent('a')];
+    await expect.poll(() => served).toEqual(['a']);
+    agents.push(...early.map(agent));
+    await expect.poll(() => colliding).toHaveLength(early.length);
+    for (const response of colliding) refuse(response, 429, zai(1302));
+    await expect.poll(() => joined, { message: 'the refused queue again' }).toHaveBeenCalledTimes(1 + 2 * early.length);
+    agents.push(...late.map(agent));
+    await expect.poll(() => joined).toHaveBeenCalledTimes(4 + early.length);
+    expect(colliding, 'nothing more is sent while the first is served').toHaveLength(early.length);
     busy = false;
-    served.push(prompt);
-    return 'Done.';
-  };
-  const { ask, open } = await setUp({ script, env: { GSA_MAX_CONCURRENT: '4', GSA_MAX_RETRIES: '0' } });
-  const agent = async (token, place) => {
-    const lease = open(token);
-    await sleep(place * gap);
-    for (let step = 0; step < 5; step++) await ask({ messages: [{ role: 'user', content: token }] }, { token });
-    return lease.usage.steps;
-  };
-  expect(await Promise.all(['a', 'b', 'c', 'd'].map(agent))).toEqual([5, 5, 5, 5]);
-  expect(refusals).toBeLessThanOrEqual(4);
-  if (gap === 0) expect(new Set(served.slice(0, 8)).size).toBe(4);
-});
+    finishFirst('Done.');
+
+    for (const steps of await Promise.all(agents)) expect(steps).toBe(5);
+    expect(served.slice(0, 4).sort(), 'all get a turn before any gets a second').toEqual(['a', 'b', 'c', 'd']);
+  },
+);
 
 test('Retry-After is honoured', async () => {
-  const times = [];
-  const script = (_, response) =>
-    times.push(Date.now()) === 1 ? refuse(response, 503, {}, { 'retry-after': '0.3' }) : 'Done.';
-  await (await setUp({ script })).ask();
-  expect(times[1] - times[0]).toBeGreaterThanOrEqual(295);
+  const joined = watchQueue();
+  let wake;
+  sleep.mockClear().mockReturnValueOnce(new Promise((resolve) => (wake = resolve)));
+  const script = ({ count }, response) => (count > 1 ? 'Done.' : refuse(response, 503, {}, { 'retry-after': '30' }));
+  const answer = (await setUp({ script })).ask();
+  await expect.poll(() => sleep).toHaveBeenCalledWith(30_000, undefined, expect.anything());
+  expect(joined).toHaveBeenCalledTimes(1);
+  wake();
+  expect((await answer).text).toBe('Done.');
 });
 
 test('a run that waited long says so', async () => {
@@ -47,12 +77,12 @@ test('a run that waited long says so', async () => {
   let release;
   const script = ({ count }) => (count > 1 ? 'Done.' : new Promise((resolve) => (release = resolve)));
   const { ask, lease, open, requests } = await setUp({ script });
-  const redact = vi.fn((text) => text);
-  const second = open('second', { redact });
+  const joined = watchQueue();
+  const second = open('second');
   const first = ask();
   await expect.poll(() => requests).toHaveLength(1);
   const waiting = ask({}, { token: 'second' });
-  await expect.poll(() => redact).toHaveBeenCalled();
+  await expect.poll(() => joined).toHaveBeenCalledTimes(2);
   vi.advanceTimersByTime(60_000);
   release('Done.');
   await Promise.all([first, waiting]);
