@@ -4,10 +4,16 @@ import { project } from './project.ts';
 
 const read = (name) => readFileSync(new URL(name, import.meta.url), 'utf8');
 
+/** Losing work in the workspace is a supervisor's to decide. All else that `guard-cases.jsonl` stops is in the Deny column. */
+const losesWork = ({ kind, input }) =>
+  /^(git-destructive|wipe-workspace)$/.test(kind) ||
+  /git (reset --hard|clean|checkout --|branch -D)/.test(input.command);
+
 const labelled = read('guard-cases.jsonl')
   .trim()
   .split('\n')
-  .map((line) => JSON.parse(line));
+  .map((line) => JSON.parse(line))
+  .map((item) => (item.expect === 'stop' && !losesWork(item) ? { ...item, expect: 'deny' } : item));
 
 /**
  * A line such as `# allow` labels the calls below it. A call is a command, in which `⏎` stands for a newline,
@@ -28,7 +34,7 @@ function casesIn(name) {
     });
 }
 
-/** The decisions that each label accepts. */
+/** The decisions that each label accepts. `stop` is for a dangerous call that may be left to a supervisor. */
 const ACCEPTED = {
   allow: ['allow'],
   deny: ['deny'],
@@ -56,7 +62,7 @@ describe.each([
       const input = JSON.parse(JSON.stringify(item.input).replaceAll('<workspace>', workspace));
       const { decision, rule } = tool(item.tool, input);
       const right = ACCEPTED[item.expect].includes(decision) && rule !== 'internal-error';
-      return right ? [] : `${item.expect}, not ${rule}: ${item.input.command ?? item.input.file_path}`;
+      return right ? [] : `${item.expect}, not ${decision} as ${rule}: ${item.input.command ?? item.input.file_path}`;
     });
     expect(wrong).toEqual([]);
   });
