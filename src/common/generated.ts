@@ -42,3 +42,10 @@ const KINDS = new Map(
 /** What a file or folder of this name holds, if a tool made it. */
 export const generatedKind = (name: string): GeneratedKind | undefined =>
   KINDS.get(name) ?? SUFFIXES.find(([suffix]) => suffix.test(name))?.[1];
+
+/** Generated folders that may also hold what is the project's alone: its settings, logins, logs or copies of its `.env`. */
+const MIXED = new Set(words('deps .bundle .yarn .terraform .tox .nox build .build _build .output obj'));
+
+/** Like `generatedKind`, for a folder whose name alone says that nothing in it is private to the project. */
+export const purelyGeneratedKind = (name: string): GeneratedKind | undefined =>
+  MIXED.has(name) ? undefined : KINDS.get(name);

@@ -2,7 +2,7 @@ import { type Dirent, readdirSync, readFileSync, type Stats, statSync } from 'no
 import path from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parse } from 'dotenv';
-import { words } from '../common/protected-paths.ts';
+import { purelyGeneratedKind } from '../common/generated.ts';
 import { tryJson } from '../common/text.ts';
 import { PRIVATE_KEY, type Secret, secretsOf, strongSecret } from './recognise.ts';
 
@@ -11,11 +11,6 @@ const TEMPLATE = /[._-](?:example|sample|template|tmpl|tpl|dist|schema|[cm]?[jt]
 const KEY_FILE = /\.(?:pem|key|p8)$|^id_(?:rsa|dsa|ecdsa|ed25519)[^.]*$/i;
 const JSON_FILE = /^(?:\.mcp|\.?credentials|secrets?|client_secret.*|.*service[-_]?account.*|.*adminsdk.*)\.json$/i;
 
-/** Folders of dependencies and build output. */
-const SKIPPED = new Set(
-  words(`.git .hg .svn node_modules bower_components vendor site-packages __pycache__ .venv venv .tox .mypy_cache .cache
-   target dist .next .nuxt .turbo .gradle .terraform .yarn .pnpm-store Pods coverage`),
-);
 const MAX_DEPTH = 6;
 const MAX_FOLDERS = 10_000;
 /** Other runs stream their replies on the same event loop. */
@@ -74,7 +69,7 @@ function listFolder(folder: string): Listing {
   const entries = readdirSync(folder, { withFileTypes: true });
   const paths = (keep: (entry: Dirent) => unknown) => entries.filter(keep).map(({ name }) => path.join(folder, name));
   return {
-    folders: paths((entry) => entry.isDirectory() && !SKIPPED.has(entry.name)),
+    folders: paths((entry) => entry.isDirectory() && entry.name !== '.git' && !purelyGeneratedKind(entry.name)),
     files: paths((entry) => !entry.isDirectory() && readerFor(entry.name)),
   };
 }

@@ -105,6 +105,19 @@ test('a worktree may use the original and its dependencies, but neither change i
   expect(tool('Read', { file_path: `${workspace}/.env` }).rule).toBe('secret');
 });
 
+test.each([
+  ['node_modules/a/index.js', 'allow'],
+  ['bower_components/a/index.js', 'allow'],
+  ['.venv/lib/a.py', 'allow'],
+  ['deps/notes.txt', 'escalate'],
+  ['.bundle/config', 'escalate'],
+  ['.terraform/environment', 'escalate'],
+  ['.tox/py/log/1.log', 'escalate'],
+  ['dist/a.js', 'escalate'],
+])('reading %s in another project: %s', (file, decision) => {
+  expect(project().bash(`cat ~/other/${file}`).decision).toBe(decision);
+});
+
 test('a .pem file is readable if it holds only certificates', () => {
   const certificate = '-----BEGIN CERTIFICATE-----\n';
   const { bash } = project({ 'a.pem': certificate, 'b.pem': `${certificate}-----BEGIN PRIVATE KEY-----\n` });

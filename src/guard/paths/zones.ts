@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { purelyGeneratedKind } from '../../common/generated.ts';
 import { isInside } from '../../common/paths.ts';
 import type { Scope } from '../scope.ts';
 import { list } from '../words.ts';
@@ -17,7 +18,7 @@ const HOME_TOOLCHAINS = list(`.cargo .rustup go/pkg go/bin .nvm .fnm .volta .bun
 
 /** Whether a file is among installed dependencies, which a worktree reaches through links to the original project. */
 export const isDependency = (file: string): boolean =>
-  /\/(node_modules|site-packages|dist-packages|\.?venv|vendor)(\/|$)/.test(file);
+  file.split('/').some((name) => purelyGeneratedKind(name) === 'dependencies');
 
 /** A toolchain's own settings may hold a login. */
 const TOOL_SETTINGS = /^\/[^/]+\/(config|settings|auth)[^/]*$/i;
