@@ -51,7 +51,7 @@ export interface Secret {
 
 export const strongSecret = (value: string): Secret => ({ value, anywhere: true, contexts: [] });
 
-function inContext(value: string, contexts: Secret['contexts']): Secret {
+export function inContext(value: string, contexts: Secret['contexts']): Secret {
   return strengthOf(value) === 'strong' ? strongSecret(value) : { value, anywhere: false, contexts };
 }
 

@@ -1,15 +1,10 @@
 import { type Dirent, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
 import path from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { parse } from 'dotenv';
 import { purelyGeneratedKind } from '../common/generated.ts';
-import { tryJson } from '../common/text.ts';
-import { PRIVATE_KEY, type Secret, secretsOf, strongSecret } from './recognise.ts';
-
-const ENV_FILE = /^(?:\.env(?:rc)?(?:[._~-].*)?|.+\.env|\.dev\.vars(?:\..*)?|\.flaskenv|\.pypirc|\.secrets)$/i;
-const TEMPLATE = /[._-](?:example|sample|template|tmpl|tpl|dist|schema|[cm]?[jt]s|md)(?:\.|$)|^(?:example|sample)\./i;
-const KEY_FILE = /\.(?:pem|key|p8)$|^id_(?:rsa|dsa|ecdsa|ed25519)[^.]*$/i;
-const JSON_FILE = /^(?:\.mcp|\.?credentials|secrets?|client_secret.*|.*service[-_]?account.*|.*adminsdk.*)\.json$/i;
+import { formatOf, ROOT_LOGIN } from './catalogue.ts';
+import { READERS } from './readers.ts';
+import type { Secret } from './recognise.ts';
 
 const MAX_DEPTH = 6;
 const MAX_FOLDERS = 10_000;
@@ -18,47 +13,6 @@ const FOLDERS_AT_ONCE = 250;
 const MAX_BYTES = 1 << 20;
 /** A second change within one tick of the file system's clock leaves the same time stamp. */
 const CLOCK_TICK_MS = 20;
-
-function fromJson(name: string, value: unknown): Secret[] {
-  if (typeof value === 'string') return secretsOf(name, value);
-  if (typeof value !== 'object' || value === null) return [];
-  return Object.entries(value).flatMap(([key, inner]) => fromJson(Array.isArray(value) ? name : key, inner));
-}
-
-function fromEnvFile(text: string): Secret[] {
-  // Line by line too, for values that are commented out, set twice, or cut at a `#` that a shell would keep.
-  const lines = text.split(/\r?\n/).map((line) => line.replace(/^[\s#]+/, '').replace(/=([^\s"'`]+#\S*)/, "='$1'"));
-  return [text, ...lines.filter((line) => /^(?:export\s+)?[\w.-]+\s*=/.test(line))]
-    .flatMap((part) => Object.entries(parse(part)))
-    .flatMap(([name, value]) => [
-      ...secretsOf(name, value),
-      ...(value.startsWith('{') ? fromJson(name, tryJson(value)) : []),
-    ]);
-}
-
-function fromKeyFile(text: string): Secret[] {
-  const bare = /^[\w+/=-]{24,}$/.exec(text.trim()) ?? [];
-  return [...(text.match(PRIVATE_KEY) ?? []), ...bare].map(strongSecret);
-}
-
-/** Tokens in the addresses of remotes, which `git remote -v` prints, and in the headers that CI systems add. */
-function fromGitConfig(file: string): Secret[] {
-  const text = readFileSync(file, 'utf8');
-  const tokens = text.match(/(?<=https?:\/\/)[\w-]{20,}(?=(?::\S*)?@)|(?<=authorization: \w+ )[\w+/=.-]{20,}/gi) ?? [];
-  const urls = text.match(/https?:\/\/\S+@\S+/g) ?? [];
-  return [...tokens.map(strongSecret), ...urls.flatMap((url) => secretsOf('url', url))];
-}
-
-function readerFor(name: string): ((text: string) => Secret[]) | undefined {
-  if (ENV_FILE.test(name)) return TEMPLATE.test(name) ? undefined : fromEnvFile;
-  if (KEY_FILE.test(name)) return fromKeyFile;
-  if (JSON_FILE.test(name)) return (text) => fromJson('', tryJson(text));
-  // A token's name follows its registry, as in `//host/:_authToken=…`.
-  if (name === '.npmrc' || name === '.yarnrc.yml') {
-    return (text) => fromEnvFile(text.replace(/^\s*\/\/\S*:(?=_)/gm, '').replace(/^(\s*\w+): /gm, '$1='));
-  }
-  return undefined;
-}
 
 interface Listing {
   folders: string[];
@@ -70,13 +24,13 @@ function listFolder(folder: string): Listing {
   const paths = (keep: (entry: Dirent) => unknown) => entries.filter(keep).map(({ name }) => path.join(folder, name));
   return {
     folders: paths((entry) => entry.isDirectory() && entry.name !== '.git' && !purelyGeneratedKind(entry.name)),
-    files: paths((entry) => !entry.isDirectory() && readerFor(entry.name)),
+    files: paths((entry) => !entry.isDirectory() && formatOf(`${folder}/${entry.name}`)),
   };
 }
 
-function readSecrets(file: string, stats: Stats): Secret[] {
-  if (!stats.isFile() || stats.size > MAX_BYTES) return [];
-  return readerFor(path.basename(file))?.(new TextDecoder().decode(readFileSync(file))) ?? [];
+function readSecrets(file: string, stats: Stats, format = formatOf(file)): Secret[] {
+  if (!format || !stats.isFile() || stats.size > MAX_BYTES) return [];
+  return READERS[format](new TextDecoder().decode(readFileSync(file)), path.basename(file));
 }
 
 /** Remembers what was read from each path, until it changes. */
@@ -108,7 +62,8 @@ class Readings<Value> {
 export class SecretFiles {
   readonly #listings = new Readings(listFolder);
   readonly #contents = new Readings(readSecrets);
-  readonly #gitConfigs = new Readings((file, stats) => (stats.isFile() ? fromGitConfig(file) : []));
+  readonly #gitConfigs = new Readings((file, stats) => readSecrets(file, stats, 'urls'));
+  readonly #logins = new Readings((file, stats) => readSecrets(file, stats, 'pairs'));
 
   /** The secrets of each file in and below `workspace`, and directly in `above`. An unchanged file gives the same array. */
   async read(workspace: string, above: string[]): Promise<Secret[][]> {
@@ -126,8 +81,9 @@ export class SecretFiles {
       level = next.slice(0, left);
     }
     const gitConfig = this.#gitConfigs.get(path.join(above.at(-1) ?? workspace, '.git', 'config'));
-    return [gitConfig ?? [], ...files.map((file) => this.#contents.get(file) ?? [])].filter(
-      (secrets) => secrets.length > 0,
+    const login = this.#logins.get(path.join(workspace, ROOT_LOGIN));
+    return [gitConfig, login, ...files.map((file) => this.#contents.get(file))].flatMap((secrets) =>
+      secrets?.length ? [secrets] : [],
     );
   }
 }

@@ -1,5 +1,6 @@
 import path from 'node:path';
 import { isInside } from '../../common/paths.ts';
+import { isCode, isTemplate } from '../../secrets/catalogue.ts';
 import {
   asPattern,
   derived,
@@ -14,7 +15,7 @@ import {
   UNKNOWN,
 } from '../marks.ts';
 import type { Access } from '../paths/access.ts';
-import { isCode, isSecretVariable, isTemplate } from '../paths/secrets.ts';
+import { isSecretVariable } from '../paths/secrets.ts';
 import { checkUnlisted } from './arguments.ts';
 import type { Call, Rule, Rules } from './call.ts';
 import { type Options, parseOptions } from './options.ts';

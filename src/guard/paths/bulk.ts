@@ -1,7 +1,7 @@
+import { isCode } from '../../secrets/catalogue.ts';
 import { hasWildcard, matchesName, show } from '../marks.ts';
 import { list, words } from '../words.ts';
 import type { Disk } from './disk.ts';
-import { isCode } from './secrets.ts';
 
 /** Folders that hold a project's own work and not its build output. */
 const SOURCE_FOLDERS = list(`src source sources lib app apps packages crates cmd internal pkg include test tests spec
