@@ -1,7 +1,7 @@
+import { parseOptions } from '../../common/options.ts';
 import { textOf } from '../marks.ts';
 import type { Rules } from './call.ts';
 import { checkOptions } from './files.ts';
-import { parseOptions } from './options.ts';
 
 const TAR = {
   values: '-f --file -C --directory --exclude --strip-components --transform',

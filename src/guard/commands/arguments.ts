@@ -1,8 +1,8 @@
+import type { Options } from '../../common/options.ts';
 import { hasMark, isOpaque } from '../marks.ts';
 import { checkVariable, REMOTE_DATABASE } from '../shell/environment.ts';
 import { words } from '../words.ts';
 import type { Call } from './call.ts';
-import type { Options } from './options.ts';
 
 const OUTPUT_OPTION =
   /^(-o|--?(out|output|dest|destination|target|build|cache|install|report|results?)[-_]?(dir|directory|file|path|folder)|--?(out|output|dest|prefix|root|basetemp|junit-?xml|log-?file|coverprofile|pack-destination))$/i;

@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { type Options, parseOptions } from '../../common/options.ts';
 import { isInside } from '../../common/paths.ts';
 import { isCode, isTemplate } from '../../secrets/catalogue.ts';
 import {
@@ -18,7 +19,6 @@ import type { Access } from '../paths/access.ts';
 import { isSecretVariable } from '../paths/secrets.ts';
 import { checkUnlisted } from './arguments.ts';
 import type { Call, Rule, Rules } from './call.ts';
-import { type Options, parseOptions } from './options.ts';
 
 const ENDLESS_DEVICE = /^\/dev\/(zero|u?random)$/;
 

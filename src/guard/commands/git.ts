@@ -1,9 +1,9 @@
 import path from 'node:path';
+import { type Options, parseOptions } from '../../common/options.ts';
 import { asPattern, DEEP, FILE_LIST, PLAIN, textOf } from '../marks.ts';
 import type { RuleName } from '../verdict.ts';
 import { always, byName, type Call, type Rule, type Rules } from './call.ts';
 import { checkOptions, checkPatch } from './files.ts';
-import { type Options, parseOptions } from './options.ts';
 import { publish } from './verbs.ts';
 
 type Verb = (call: Call, verb: string) => unknown;

@@ -1,7 +1,7 @@
+import { parseOptions } from '../../common/options.ts';
 import { FETCHED, hasMark, UNKNOWN } from '../marks.ts';
 import { always, type Call, type Rules } from './call.ts';
 import { checkOptions, transfer } from './files.ts';
-import { parseOptions } from './options.ts';
 
 export function isLocalUrl(url: string): boolean {
   return (

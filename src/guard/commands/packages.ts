@@ -1,8 +1,9 @@
 import path from 'node:path';
+import { parseOptions } from '../../common/options.ts';
+import { RUNNER } from '../../common/wrappers.ts';
 import { SECRET } from '../marks.ts';
 import { checkArguments } from './arguments.ts';
 import { always, type Rules } from './call.ts';
-import { parseOptions } from './options.ts';
 import { javascript, runFile } from './scripts.ts';
 import { checkNamedTask, checkTask } from './tasks.ts';
 import { only, publish, SELECTORS, type Verb, verbs, works } from './verbs.ts';
@@ -24,11 +25,7 @@ const task: Verb = (call, rest) => {
   return name === 'env' ? SECRET : undefined;
 };
 const runs: Verb = (call, rest) => {
-  const options = parseOptions(
-    rest,
-    '-p --package --with --python --extra --group --env-file -n --name -w --workspace --from -c --call',
-    true,
-  );
+  const options = parseOptions(rest, RUNNER.valued, true);
   checkArguments(call.with({}, call.args.slice(0, call.args.length - options.operands.length)));
   for (const text of options.values('-c --call')) call.shell(text);
   const [program, ...args] = options.operands;

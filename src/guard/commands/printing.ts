@@ -1,9 +1,9 @@
 import path from 'node:path';
+import { parseOptions } from '../../common/options.ts';
 import type { Budget } from '../budget.ts';
 import { derived, ENDLESS, isOpaque, PLAIN, UNKNOWN } from '../marks.ts';
 import type { Rules } from './call.ts';
 import { checkOptions } from './files.ts';
-import { parseOptions } from './options.ts';
 
 /** Numeric escapes can spell anything, so they count as unknown. */
 function unescaped(text: string): string {

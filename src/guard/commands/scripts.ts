@@ -1,9 +1,9 @@
 import path from 'node:path';
+import { parseOptions } from '../../common/options.ts';
 import { FETCHED, isOpaque, SECRET, UNKNOWN } from '../marks.ts';
 import { checkArguments } from './arguments.ts';
 import type { Call, Rule, Rules } from './call.ts';
 import { checkCode } from './inline-code.ts';
-import { parseOptions } from './options.ts';
 import { checkSubcommands, checkTask, taskRunner } from './tasks.ts';
 
 /** A framework's own entry point, whose operands name tasks. */

@@ -1,11 +1,12 @@
+import { leadingAssignments, parseOptions } from '../../common/options.ts';
+import { COVERAGE, ENV, PLAIN_WRAPPERS, type WrapperSyntax } from '../../common/wrappers.ts';
 import { asPattern, derived, SECRET, UNKNOWN } from '../marks.ts';
 import { checkUnlisted } from './arguments.ts';
 import type { Rule, Rules } from './call.ts';
-import { leadingAssignments, parseOptions } from './options.ts';
 
 /** A program that runs the rest of its arguments, after its own options and `skip` operands. */
 const wrapper =
-  (valued = '', skip = 0, writes = ''): Rule =>
+  ({ valued = '', writes = '', skip = 0 }: WrapperSyntax): Rule =>
   (call) => {
     const options = parseOptions(call.args, `${valued} ${writes}`, true);
     checkUnlisted(call, options);
@@ -59,34 +60,23 @@ const xargs: Rule = (call) => {
 };
 
 export const WRAPPERS: Rules = {
+  ...Object.fromEntries(Object.entries(PLAIN_WRAPPERS).map(([names, syntax]) => [names, wrapper(syntax)])),
   'env cross-env': (call) => {
-    const options = parseOptions(call.args, '-u --unset -C --chdir -S --split-string', true);
+    const options = parseOptions(call.args, ENV.valued, true);
     const { env, argv } = leadingAssignments(options.operands.filter((arg, at) => at > 0 || arg !== '-'));
     const launch = { env, cwd: options.values('-C --chdir')[0] };
     const [line] = options.values('-S --split-string');
     if (line !== undefined) return call.shell(['env', line, ...options.operands].join(' '), launch);
     return argv.length > 0 ? call.run(argv, launch) : SECRET;
   },
-  'nohup setsid command builtin busybox chronic unbuffer caffeinate xvfb-run corepack fvm': wrapper(),
   shx: (call) => call.run(call.args.map(asPattern)),
-  xcrun: wrapper('--sdk -sdk --toolchain'),
   perf: (call) =>
     /^(stat|record)$/.test(call.args[0] ?? '')
-      ? wrapper('-e -r -F', 0, '-o --output')(call.with({}, call.args.slice(1)))
+      ? wrapper({ valued: '-e -r -F', writes: '-o --output' })(call.with({}, call.args.slice(1)))
       : call.flag('unknown-command'),
   'gdb lldb': debuggerRun,
-  exec: wrapper('-a'),
-  'nice ionice': wrapper('-n -c --adjustment'),
-  stdbuf: wrapper('-i -o -e'),
-  time: wrapper('-f --format', 0, '-o --output'),
-  'timeout gtimeout': wrapper('-s -k --signal --kill-after', 1),
-  'taskset chrt': wrapper('', 1),
-  flock: wrapper('-w -E --timeout', 1),
-  'strace ltrace valgrind': wrapper('-e -s', 0, '-o --log-file'),
   'c8 nyc': (call) =>
-    /^(report|check-coverage|merge)$/.test(call.args[0] ?? '')
-      ? undefined
-      : wrapper('-r --reporter --include --exclude', 0, '-o')(call),
+    /^(report|check-coverage|merge)$/.test(call.args[0] ?? '') ? undefined : wrapper(COVERAGE)(call),
   dotenv: (call) =>
     call.args.includes('--') ? call.run(call.args.slice(call.args.indexOf('--') + 1)) : call.flag('may-hold-secrets'),
   watch: (call) => call.shell(parseOptions(call.args, '-n --interval', true).operands.join(' ')),

@@ -1,7 +1,7 @@
 import path from 'node:path';
+import { parseOptions } from '../../common/options.ts';
 import { isInside } from '../../common/paths.ts';
 import { byName, type Call } from '../commands/call.ts';
-import { parseOptions } from '../commands/options.ts';
 import { printf } from '../commands/printing.ts';
 import { derived, hasMark, isOpaque, PLAIN, SECRET, UNKNOWN } from '../marks.ts';
 import { checkVariable, hidesSubstitution } from './environment.ts';

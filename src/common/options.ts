@@ -1,4 +1,4 @@
-import { list, words } from '../words.ts';
+import { words } from './protected-paths.ts';
 
 export interface Options {
   operands: string[];
@@ -14,7 +14,7 @@ export interface Options {
  * With `stopAtOperand`, all that follows the first operand is left as it is, as a wrapper needs.
  */
 export function parseOptions(args: readonly string[], valued = '', stopAtOperand = false): Options {
-  const takesValue = words(valued);
+  const takesValue = new Set(words(valued));
   const found: [name: string, value?: string][] = [];
   let operands: string[] = [];
   for (let at = 0; at < args.length; at++) {
@@ -38,7 +38,7 @@ export function parseOptions(args: readonly string[], valued = '', stopAtOperand
     }
   }
   const named = (names: string) => {
-    const wanted = list(names);
+    const wanted = words(names);
     // GNU programs and git accept any abbreviation of a long option.
     const abbreviates = (name: string) =>
       name.length > 3 && !takesValue.has(name) && wanted.some((full) => full.startsWith(name));
