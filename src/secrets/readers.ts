@@ -52,8 +52,8 @@ const PLAIN_WORDS = /^\p{L}\p{Ll}*(?:[-_./]\p{L}\p{Ll}*)*$|^[A-Z_]+$|\s/u;
 function fromSetting(name: string, value: string, before: string, after = ''): Secret[] {
   // A stock value would be found in source code even beside its name, as in `password=password`.
   if (REFERENCE.test(value) || strengthOf(value) === 'stock') return [];
-  // A bare `key` is usually that of a map or a bucket.
-  if (/^key$/i.test(name) && !/^(?=.*\d)[\w+/=-]{16,}$/.test(value)) return secretsWithin(value);
+  // A bare `key` is usually that of a map or a bucket, and an alias only names a key.
+  if (/^key$|alias$/i.test(name) && !/^(?=.*\d)[\w+/=-]{16,}$/.test(value)) return secretsWithin(value);
   const isPassword = /pass(?:word|wd|phrase)?$/i.test(name) && !/\s|^\p{L}+$/u.test(value);
   const mayBeSource = PLAIN_WORDS.test(value) && !isPassword && !/^\p{L}{20,}$/u.test(value);
   return secretsOf(name, value).map((secret) =>
