@@ -1,3 +1,4 @@
+import { debug } from '../common/debug.ts';
 import { TooComplex } from './budget.ts';
 import { Inspection } from './inspection.ts';
 import type { Scope } from './scope.ts';
@@ -20,6 +21,7 @@ export function judge(call: { tool: string; input: unknown }, scope: Scope): Ver
   } catch (error) {
     if (inspection && error instanceof TooComplex)
       return stricter(inspection.verdict, stopped('too-complex', call.tool));
+    debug(`judging a call of ${call.tool}`, error);
     return stopped('internal-error', 'This call');
   }
 }

@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import path from 'node:path';
 import * as z from 'zod';
+import { debug } from '../common/debug.ts';
 import { replaceFile, textOf } from '../common/files.ts';
 import { shortHash } from '../common/hash.ts';
 import { tryJson } from '../common/text.ts';
@@ -39,7 +40,8 @@ export class Blocks {
       mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
       replaceFile(file, `${JSON.stringify({ format: 1, ...block })}\n`);
       this.#unsaved.delete(file);
-    } catch {
+    } catch (error) {
+      debug(`saving ${file}`, error);
       this.#unsaved.set(file, block);
     }
   }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { debug } from '../common/debug.ts';
 import type { ProviderName } from '../settings/schema.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { ChildError, Downstream } from './downstream.ts';
@@ -99,6 +100,8 @@ export class Exchange {
       slot.succeeded();
     } catch (fault) {
       if (!(fault instanceof Fault) || this.signal.aborted) throw fault;
+      // The provider's own words stay out of the log, since they may echo the request.
+      debug(`asking ${model}`, `${fault.kind}, HTTP ${fault.facts.status ?? 'status unknown'}`);
       const amended = current.attempt.amend?.(fault);
       if (amended?.note) lease.note(amended.note);
       if (amended) current.attempt = amended;

@@ -3,6 +3,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { finished } from 'node:stream/promises';
 import { createParser } from 'eventsource-parser';
+import { logFailure } from '../common/debug.ts';
 import { codeOf, messageOf } from '../common/errors.ts';
 import { tryJson } from '../common/text.ts';
 import type { ProviderSettings, Settings } from '../settings/settings.ts';
@@ -33,7 +34,7 @@ async function read(response: IncomingMessage, reader: ReplyReader, heard: () =>
   if (status >= 300 && status < 400) throw new Fault('rejected', 'a redirect, which the key never follows', { status });
   if (status >= 400) {
     // The status alone is enough to judge by, should the body break off.
-    const body = await text(response).catch(() => '');
+    const body = (await text(response).catch(logFailure(`reading the body of an HTTP ${status}`))) ?? '';
     throw providerFault(tryJson(body) ?? body, status, headers['retry-after']);
   }
   if (type.includes('html')) throw new Fault('rejected', 'the address gave a web page, not a model reply');

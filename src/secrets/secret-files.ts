@@ -1,6 +1,8 @@
 import { type Dirent, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
 import path from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { debug } from '../common/debug.ts';
+import { codeOf } from '../common/errors.ts';
 import { purelyGeneratedKind } from '../common/generated.ts';
 import { formatOf, ROOT_LOGIN } from './catalogue.ts';
 import { READERS } from './readers.ts';
@@ -52,7 +54,8 @@ class Readings<Value> {
       const value = this.#read(target, stats);
       this.#known.set(target, { ino: stats.ino, changed: settled ? stats.ctimeMs : Number.NaN, value });
       return value;
-    } catch {
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') debug(`looking for secrets in ${target}`, error);
       return undefined;
     }
   }
