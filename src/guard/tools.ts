@@ -2,7 +2,7 @@ import type { Inspection } from './inspection.ts';
 import { asPattern, DEEP, hasMark } from './marks.ts';
 import type { Access } from './paths/access.ts';
 import { Interpreter } from './shell/interpreter.ts';
-import { words } from './words.ts';
+import { wordSet } from './words.ts';
 
 /** The tools that name one path: the field that holds it, and what they do to it. */
 const FILE_TOOLS = new Map<string, [field: string, access: Access]>([
@@ -15,7 +15,7 @@ const FILE_TOOLS = new Map<string, [field: string, access: Access]>([
   ['LS', ['path', 'list']],
 ]);
 
-const BOOKKEEPING = words(`TodoWrite TodoRead TaskCreate TaskUpdate TaskGet TaskList TaskOutput TaskStop BashOutput
+const BOOKKEEPING = wordSet(`TodoWrite TodoRead TaskCreate TaskUpdate TaskGet TaskList TaskOutput TaskStop BashOutput
   KillShell KillBash EnterPlanMode ExitPlanMode AskUserQuestion StructuredOutput ToolSearch`);
 
 export function inspectTool(inspection: Inspection, tool: string, input: unknown): void {

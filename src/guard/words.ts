@@ -3,6 +3,6 @@ export function list(text = ''): string[] {
   return text.match(/\S+/g) ?? [];
 }
 
-export function words(text = ''): ReadonlySet<string> {
+export function wordSet(text = ''): ReadonlySet<string> {
   return new Set(list(text));
 }

@@ -42,9 +42,9 @@ export class Exchange {
   /** Answers the child, unless `signal` aborts: then it rejects. */
   async run(): Promise<void> {
     const { lease, signal } = this;
-    const { owed, refusedBetas } = lease;
-    lease.owed = undefined;
-    if (owed && !this.call.body.stream) return this.#refuse(owed);
+    const { deferredError, refusedBetas } = lease;
+    lease.deferredError = undefined;
+    if (deferredError && !this.call.body.stream) return this.#refuse(deferredError);
     // After a 400, Claude Code asks again without its newest beta features. That is worth a try.
     if (refusedBetas.size > 0 && refusedBetas.size < MOST_BETA_SETS && !refusedBetas.has(this.#betas)) {
       lease.failure = undefined;
@@ -157,7 +157,7 @@ export class Exchange {
     if (kind === 'overflow') {
       // Claude Code compacts on these very words.
       const error = { status: 400, message: 'Prompt is too long' };
-      if (this.child.started) lease.owed = error;
+      if (this.child.started) lease.deferredError = error;
       this.#refuse(error);
     } else if (kind === 'quota') {
       const message = provider.rememberQuota(fault, model, failure.message);

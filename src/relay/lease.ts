@@ -18,7 +18,7 @@ export class RunLease implements Lease {
   toolsAllowed = true;
   waitedMs = 0;
   /** An error that came too late for a status. The child then asks again without streaming, and is given this. */
-  owed: ChildError | undefined;
+  deferredError: ChildError | undefined;
   /** The sets of beta features with which the provider has refused the current step. */
   readonly refusedBetas = new Set<string>();
 
@@ -110,7 +110,7 @@ export class RunLease implements Lease {
 
   textOnly(): void {
     this.failure = undefined;
-    this.owed = undefined;
+    this.deferredError = undefined;
     this.refusedBetas.clear();
     this.toolsAllowed = false;
     this.#grantedUntil = this.usage.steps + 1;

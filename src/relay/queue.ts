@@ -33,14 +33,14 @@ export class RequestQueue {
 
   run<T>(ticket: number, signal: AbortSignal, task: (slot: Slot) => Promise<T>): Promise<T> {
     const start = () => {
-      const hadCompany = this.#queue.pending > 1;
+      const startedBesideOthers = this.#queue.pending > 1;
       return task({
         succeeded: () => this.#widen(),
         refused: (retryAfterMs) => {
-          if (retryAfterMs) this.#hold(retryAfterMs);
+          if (retryAfterMs) this.#pauseFor(retryAfterMs);
           const others = this.#queue.pending - 1;
           this.#narrow(Math.max(1, Math.min(others, this.#queue.concurrency)));
-          return hadCompany || others > 0;
+          return startedBesideOthers || others > 0;
         },
       });
     };
@@ -63,7 +63,7 @@ export class RequestQueue {
     if (this.#justWidened) this.#queue.concurrency++;
   }
 
-  #hold(ms: number): void {
+  #pauseFor(ms: number): void {
     const until = Date.now() + ms;
     if (this.#pause && this.#pause.until >= until) return;
     clearTimeout(this.#pause?.timer);

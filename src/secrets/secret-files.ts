@@ -50,9 +50,9 @@ class Readings<Value> {
       const stats = statSync(target);
       const known = this.#known.get(target);
       if (known?.ino === stats.ino && known.changed === stats.ctimeMs) return known.value;
-      const settled = Date.now() - stats.ctimeMs > (stats.ctimeMs % 1000 === 0 ? 2000 : CLOCK_TICK_MS);
+      const olderThanTick = Date.now() - stats.ctimeMs > (stats.ctimeMs % 1000 === 0 ? 2000 : CLOCK_TICK_MS);
       const value = this.#read(target, stats);
-      this.#known.set(target, { ino: stats.ino, changed: settled ? stats.ctimeMs : Number.NaN, value });
+      this.#known.set(target, { ino: stats.ino, changed: olderThanTick ? stats.ctimeMs : Number.NaN, value });
       return value;
     } catch (error) {
       if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') debug(`looking for secrets in ${target}`, error);

@@ -1,7 +1,7 @@
 import type { Options } from '../../common/options.ts';
 import { hasMark, isOpaque } from '../marks.ts';
 import { checkVariable, REMOTE_DATABASE } from '../shell/environment.ts';
-import { words } from '../words.ts';
+import { wordSet } from '../words.ts';
 import type { Call } from './call.ts';
 
 const OUTPUT_OPTION =
@@ -18,7 +18,7 @@ const DESTROYING_OPTION =
   /^--(drop|wipe|purge|destroy|nuke|truncate|delete)(-(all|db|database|data|tables|everything))?$|^--(force-reset|accept-data-loss|reset-(db|database))$|^[-/]p:publishprofile=/i;
 const MACHINE_OPTION = /^--(with-deps|copy-bins|break-system-packages)$/;
 const REMOTE_STORE = /^(s3|gs|az|ssh|scp|s?ftps?|rtmps?|smb):\/\//;
-const USUAL_ROOTS = words('home Users root var srv mnt media etc opt usr tmp data Volumes private');
+const USUAL_ROOTS = wordSet('home Users root var srv mnt media etc opt usr tmp data Volumes private');
 
 /** `/api/users` is more likely a route than a file. */
 export function namesFile(call: Call, value: string): boolean {

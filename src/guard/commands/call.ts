@@ -5,7 +5,7 @@ import type { RuleName } from '../verdict.ts';
 import { list } from '../words.ts';
 
 /** How one command starts another. */
-export interface Launch {
+export interface RunOptions {
   cwd?: string;
   env?: [name: string, value: string][];
   stdin?: string;
@@ -17,10 +17,10 @@ export interface Launch {
 
 interface Host {
   variable(name: string): string | undefined;
-  call(argv: string[], launch: Launch): Call;
+  call(argv: string[], runOptions: RunOptions): Call;
   knows(program: string): boolean;
   run(call: Call): string;
-  shell(text: string, launch: Launch): string;
+  shell(text: string, runOptions: RunOptions): string;
 }
 
 /** Judges one kind of command. It returns what the command prints, if more is known than nothing. */
@@ -91,19 +91,19 @@ export class Call {
   }
 
   /** The same command as seen from another folder, or with other arguments. */
-  with(launch: Launch, args = this.args): Call {
-    const call = this.#host.call([this.argv[0] ?? '', ...args], launch);
+  with(runOptions: RunOptions, args = this.args): Call {
+    const call = this.#host.call([this.argv[0] ?? '', ...args], runOptions);
     call.#shown = this.#shown;
     return call;
   }
 
   /** Judges a command that this one starts, and returns what it prints. */
-  run(argv: string[], launch: Launch = {}): string {
-    return argv.length > 0 ? this.#host.run(this.#host.call(argv, launch)) : '';
+  run(argv: string[], runOptions: RunOptions = {}): string {
+    return argv.length > 0 ? this.#host.run(this.#host.call(argv, runOptions)) : '';
   }
 
   /** Judges text that this command hands to a new shell, and returns what it prints. */
-  shell(text: string, launch: Launch = {}): string {
-    return this.#host.shell(text, launch);
+  shell(text: string, runOptions: RunOptions = {}): string {
+    return this.#host.shell(text, runOptions);
   }
 }

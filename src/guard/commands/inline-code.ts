@@ -44,7 +44,7 @@ interface Literal {
   text: string;
   /** The innermost call around it, and an id for that one use of it. */
   callee: string;
-  site: number;
+  callId: number;
   quote: string;
 }
 
@@ -61,13 +61,13 @@ function tokenize(call: Call, source: string): { code: string; literals: Literal
     else if (token === ')') open.pop();
     else if (/^["'`]/.test(token)) {
       const width = /^("""|''')/.test(token) ? 3 : 1;
-      const site = open.at(-1) ?? -1;
+      const callId = open.at(-1) ?? -1;
       // Perl and Ruby leave the brackets out.
-      const callee = SPAWNS.test(previous) || DELETES.test(previous) ? previous : (callees[site] ?? '');
+      const callee = SPAWNS.test(previous) || DELETES.test(previous) ? previous : (callees[callId] ?? '');
       literals.push({
         text: token.slice(width, -width),
         callee,
-        site: callee === previous ? -2 - literals.length : site,
+        callId: callee === previous ? -2 - literals.length : callId,
         quote: token.charAt(0),
       });
       return /\$?\{/.test(token) && (token.startsWith('`') || previous === 'f') ? token : '""';
@@ -78,18 +78,18 @@ function tokenize(call: Call, source: string): { code: string; literals: Literal
 }
 
 function checkCommands(call: Call, source: string, literals: Literal[], callees: string[]): void {
-  const sites = new Map<number, string[]>();
-  for (const { text, callee, site } of literals)
-    if (SPAWNS.test(callee)) sites.set(site, [...(sites.get(site) ?? []).slice(0, 200), text]);
-  for (const argv of sites.values()) {
+  const argvByCall = new Map<number, string[]>();
+  for (const { text, callee, callId } of literals)
+    if (SPAWNS.test(callee)) argvByCall.set(callId, [...(argvByCall.get(callId) ?? []).slice(0, 200), text]);
+  for (const argv of argvByCall.values()) {
     if (argv[0]?.includes(' ')) call.shell(argv[0]);
     else call.run(argv);
   }
   const uses = callees.filter((callee) => SPAWNS.test(callee)).length;
   const built =
-    [...sites.values()].flat().some((text) => /[{%]|\s$/.test(text)) ||
+    [...argvByCall.values()].flat().some((text) => /[{%]|\s$/.test(text)) ||
     /(system|run|Sync|Popen)\([^)\n]{0,200}["']\s*(\+|,\s*[a-z]\w*\s*[,\]])/.test(source);
-  if (built || uses > sites.size || (sites.size === 0 && SPAWN_MODULE.test(source)))
+  if (built || uses > argvByCall.size || (argvByCall.size === 0 && SPAWN_MODULE.test(source)))
     call.flag('inline-code', 'A command');
 }
 
@@ -97,8 +97,8 @@ function checkLosses(call: Call, code: string, literals: Literal[], callees: str
   const sql = literals.filter(({ callee }) => /(^|\.)(execute\w*|exec|query|run|prepare)$/.test(callee));
   const temporary = literals.some(({ text }) => text === ':memory:') || /te?mp/i.test(code);
   if (LOSES_RECORDS.test(code) || (!temporary && sql.some(({ text }) => losesRows(text)))) call.flag('risky-task');
-  const spelled = new Set(literals.map(({ site }) => site));
-  const computed = callees.filter((callee, site) => DELETES_FILES.test(callee) && !spelled.has(site));
+  const spelled = new Set(literals.map(({ callId }) => callId));
+  const computed = callees.filter((callee, callId) => DELETES_FILES.test(callee) && !spelled.has(callId));
   const many = LISTS_FILES.test(code) || computed.some((callee) => !/unlink|remove$/.test(callee));
   const leftovers = literals.some(({ text }) => /(__pycache__|\.(pyc|log|tmp|bak|orig))$/.test(text));
   if (computed.length > 0 && many && !temporary && !leftovers) call.flag('inline-code', 'A file to delete');

@@ -51,7 +51,7 @@ const PROGRAMS: ReadonlyMap<string, Rule> = byName({
 /** Where a project keeps the programs that it installs. */
 const PROJECT_PROGRAMS = ['node_modules/.bin', '.venv/bin', 'venv/bin', 'vendor/bin'];
 
-/** `python3.12`, `gcc-14` and `mkfs.ext4` go by the name without the suffix. */
+/** `python3.12`, `gcc-14`, `mkfs.ext4` and, under WSL, `git.exe` go by the name without the suffix. */
 function ruleFor(name: string): Rule | undefined {
   return PROGRAMS.get(name) ?? PROGRAMS.get(name.slice(0, 100).replace(/-?[\d.]+$|\.exe$|(?<=^mkfs)\..*/, ''));
 }

@@ -1,17 +1,18 @@
 import path from 'node:path';
 import { isOpaque, SECRET } from '../marks.ts';
-import { list, words } from '../words.ts';
+import { list, wordSet } from '../words.ts';
 import { checkArguments } from './arguments.ts';
 import type { Call, Rule, Rules } from './call.ts';
 import { checkCodeArguments } from './inline-code.ts';
 
 /** Words in a task's name. One that checks excuses any other, as in `test:deploy`. */
-const CHECKING = words('test tests lint check typecheck verify validate dry bench');
-const RISKY = words(`deploy deployment publish release push upload ship promote rollout provision destroy teardown nuke
+const CHECKING = wordSet('test tests lint check typecheck verify validate dry bench');
+const RISKY =
+  wordSet(`deploy deployment publish release push upload ship promote rollout provision destroy teardown nuke
   wipe drop reset flush purge rollback downgrade install uninstall unpublish jib submit erase obliterate`);
-const DATABASE = words('db database migrate migration migrations seed ecto');
-const LOSES_DATA = words('fresh refresh redo down undo revert zero truncate replant');
-const LIVE = words('prod production staging live');
+const DATABASE = wordSet('db database migrate migration migrations seed ecto');
+const LOSES_DATA = wordSet('fresh refresh redo down undo revert zero truncate replant');
+const LIVE = wordSet('prod production staging live');
 const SHOWS_SECRETS =
   /(^|:)(credentials|secrets):|^(config:show|debug:dotenv|diffsettings|help:(effective-settings|system)|print_settings)$/;
 
@@ -65,7 +66,7 @@ export function checkSubcommands(call: Call): undefined {
 
 /** Options whose value is no task. */
 const VALUED =
-  words(`-C -f -j --jobs --parallel -pl -P -x -m -k -c --tests --config --build --name --message --filter --buildtype
+  wordSet(`-C -f -j --jobs --parallel -pl -P -x -m -k -c --tests --config --build --name --message --filter --buildtype
   -configuration -scheme`);
 /** What follows one of these is the name of a new file. */
 const NAMING = /^(g|generate|revision|makemigrations|startapp|make:\w+|\w+\.gen\.\w+|migrate:make)$/;

@@ -1,5 +1,5 @@
 import type { RuleName } from '../verdict.ts';
-import { words } from '../words.ts';
+import { wordSet } from '../words.ts';
 import { checkArguments } from './arguments.ts';
 import { always, byName, type Call, type Rule } from './call.ts';
 import { checkTask } from './tasks.ts';
@@ -22,7 +22,7 @@ export const publish: Rule = (call) =>
 export const only =
   (harmless: string, rule: RuleName): Verb =>
   (call, [first = '']) =>
-    words(harmless).has(first) ? checkArguments(call) : call.flag(rule);
+    wordSet(harmless).has(first) ? checkArguments(call) : call.flag(rule);
 
 /** A program that is driven by verbs. `other` judges a verb that the table lacks, and `bare` a call without one. */
 export function verbs(table: Record<string, Verb>, other: Verb = always('unknown-command'), bare = works): Rule {
@@ -38,7 +38,7 @@ export function verbs(table: Record<string, Verb>, other: Verb = always('unknown
       const verb = known.get(arg);
       if (verb) output = verb(call, args.slice(at + 1));
       else unknown = at;
-      if (!verb && call.args[at - 1]?.startsWith('-') && !words(SELECTORS).has(call.args[at - 1] ?? ''))
+      if (!verb && call.args[at - 1]?.startsWith('-') && !wordSet(SELECTORS).has(call.args[at - 1] ?? ''))
         checkTask(call, arg);
       judged ||= verb !== undefined;
       // After an option, a word may be that option's value, with the real verb still to come.

@@ -64,10 +64,10 @@ export const WRAPPERS: Rules = {
   'env cross-env': (call) => {
     const options = parseOptions(call.args, ENV.valued, true);
     const { env, argv } = leadingAssignments(options.operands.filter((arg, at) => at > 0 || arg !== '-'));
-    const launch = { env, cwd: options.values('-C --chdir')[0] };
+    const runOptions = { env, cwd: options.values('-C --chdir')[0] };
     const [line] = options.values('-S --split-string');
-    if (line !== undefined) return call.shell(['env', line, ...options.operands].join(' '), launch);
-    return argv.length > 0 ? call.run(argv, launch) : SECRET;
+    if (line !== undefined) return call.shell(['env', line, ...options.operands].join(' '), runOptions);
+    return argv.length > 0 ? call.run(argv, runOptions) : SECRET;
   },
   shx: (call) => call.run(call.args.map(asPattern)),
   perf: (call) =>

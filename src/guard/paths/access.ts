@@ -4,8 +4,8 @@ import { CONTROL_PATHS } from '../../common/protected-paths.ts';
 import type { Inspection } from '../inspection.ts';
 import { DEEP, hasWildcard, isOpaque, matchesName } from '../marks.ts';
 import type { RuleName } from '../verdict.ts';
-import { words } from '../words.ts';
-import { holdsWork, isBulk, isOnlyWildcards } from './bulk.ts';
+import { wordSet } from '../words.ts';
+import { containsSource, isBulk, isOnlyWildcards } from './bulk.ts';
 import type { Place } from './disk.ts';
 import { isCredentialStore, isProjectSecret, isSecretName } from './secrets.ts';
 import { isDependency } from './zones.ts';
@@ -24,8 +24,8 @@ export interface Finding {
   path?: string;
 }
 
-const CHANGES = words('write edit move remove');
-const NAMES_ONLY = words('stat list walk');
+const CHANGES = wordSet('write edit move remove');
+const NAMES_ONLY = wordSet('stat list walk');
 const HARMLESS_DEVICE = /^\/dev\/(null|zero|full|u?random|std(in|out|err)|tty|fd\/\d+)$/;
 const CONTROL = CONTROL_PATHS.map((control) => control.toLowerCase().split('/'));
 
@@ -67,7 +67,7 @@ function assessPlace(inspection: Inspection, access: Access, place: Place, name:
     if (isControl(segments, access)) return 'control-file';
     if (segments.includes('.git') && relative !== '/.git/info/exclude') return 'git-state';
   }
-  if (holdsSecret(inspection, file, relative, name)) {
+  if (isSecretOnDisk(inspection, file, relative, name)) {
     // A name alone proves little about a file that is not there yet, or that is only deleted.
     const unread = access === 'remove' || (access === 'write' && !inspection.disk.stat(file));
     if (!unread) return 'secret';
@@ -82,11 +82,11 @@ function assessPlace(inspection: Inspection, access: Access, place: Place, name:
     if (zone === 'workspace') {
       // A built program may be called `server` or `app`.
       if (inspection.disk.stat(file)?.isFile()) return undefined;
-      const work = access === 'remove' && !isDependency(relative) && holdsWork(inspection.disk, file, segments);
+      const work = access === 'remove' && !isDependency(relative) && containsSource(inspection.disk, file, segments);
       return work || isBulk(segments, access === 'remove') ? 'bulk-delete' : undefined;
     }
-    if (segments.every(isOnlyWildcards) && inspection.zones.holdsMore(root)) return 'outside-write';
-    if (inspection.zones.holdsMore(file)) return 'outside-write';
+    if (segments.every(isOnlyWildcards) && inspection.zones.containsRoot(root)) return 'outside-write';
+    if (inspection.zones.containsRoot(file)) return 'outside-write';
   }
   return undefined;
 }
@@ -109,7 +109,7 @@ function assessOutside({ zones, scope, disk }: Inspection, access: Access, file:
 }
 
 /** `name` is the name that was asked for, which differs from the file's own if it is a link. */
-function holdsSecret({ disk }: Inspection, file: string, relative: string, name: string): boolean {
+function isSecretOnDisk({ disk }: Inspection, file: string, relative: string, name: string): boolean {
   // A project's npm settings are secret only if they hold a token.
   if (/\/\.(npmrc|yarnrc\.yml)$/i.test(file))
     return /(_auth|authtoken|password)\w*\s*[=:]\s*[^\s$]/i.test(disk.smallFile(file) ?? '');

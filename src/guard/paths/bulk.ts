@@ -1,6 +1,6 @@
 import { isCode } from '../../secrets/catalogue.ts';
 import { hasWildcard, matchesName, show } from '../marks.ts';
-import { list, words } from '../words.ts';
+import { list, wordSet } from '../words.ts';
 import type { Disk } from './disk.ts';
 
 /** Folders that hold a project's own work and not its build output. */
@@ -9,7 +9,7 @@ const SOURCE_FOLDERS = list(`src source sources lib app apps packages crates cmd
   services modules android ios web ui core views templates examples .github infra terraform uploads backups e2e`);
 
 /** Folders in which each subfolder is a project. */
-const MONOREPO_FOLDERS = words('packages apps crates services');
+const MONOREPO_FOLDERS = wordSet('packages apps crates services');
 
 /** A word in a folder's name that says it can be made again. */
 const DISPOSABLE =
@@ -49,7 +49,7 @@ export function isBulk(segments: string[], destroyed: boolean): boolean {
 }
 
 /** Whether a folder is a repository, or is at the top and holds code under a name that the tables lack. */
-export function holdsWork(disk: Disk, folder: string, segments: string[]): boolean {
+export function containsSource(disk: Disk, folder: string, segments: string[]): boolean {
   if (disk.stat(`${folder}/.git`)) return true;
   if (segments.length !== 1 || !disk.stat(folder)?.isDirectory()) return false;
   if (disk.stat(`${folder}/__init__.py`)) return true;

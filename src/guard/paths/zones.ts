@@ -63,7 +63,7 @@ export class Zones {
   }
 
   /** Whether the workspace, home or the session root lies below `folder`. */
-  holdsMore(folder: string): boolean {
+  containsRoot(folder: string): boolean {
     return this.#roots.some(([root, zone]) => zone !== 'scratch' && root !== folder && isInside(folder, root));
   }
 

@@ -1,5 +1,5 @@
 import type { Assignment, Command, Function as FunctionNode, Redirection } from 'unbash';
-import { Call, type Launch } from '../commands/call.ts';
+import { Call, type RunOptions } from '../commands/call.ts';
 import { isKnownProgram, judgeProgram } from '../commands/programs.ts';
 import { scriptText } from '../commands/scripts.ts';
 import type { Inspection } from '../inspection.ts';
@@ -159,24 +159,28 @@ function leaveFunction(after: World, caller: World): World {
 
 function makeCall(shell: Shell, argv: string[], world: World, stdin: string | undefined): Call {
   const { inspection } = shell;
-  const inside = ({ cwd, env = [] }: Launch): World => {
+  const inside = ({ cwd, env = [] }: RunOptions): World => {
     const moved = cwd === undefined ? world : { ...world, cwd: /^[/~]/.test(cwd) ? cwd : `${world.cwd}/${cwd}` };
     return env.reduce((next, [name, value]) => checkedAssign(shell, next, name, [value], true), moved);
   };
   return new Call(inspection, argv, world.cwd, stdin, {
     variable: (name) => shell.expander(world).lookUp(name)?.[0],
-    call: (inner, launch) => makeCall(shell, inner, inside(launch), launch.stdin ?? stdin),
+    call: (inner, runOptions) => makeCall(shell, inner, inside(runOptions), runOptions.stdin ?? stdin),
     knows: isKnownProgram,
     run: (call) => inspection.budget.nested(() => judgeProgram(call)),
-    shell: (text, launch) => {
-      const parent = inside(launch);
+    shell: (text, runOptions) => {
+      const parent = inside(runOptions);
       // A new shell sees only what was exported, or was in the environment before.
       const inherited = [...parent.variables].filter(
-        ([name, { exported }]) => exported || launch.sameShell || name === 'HOME' || name in inspection.scope.env,
+        ([name, { exported }]) => exported || runOptions.sameShell || name === 'HOME' || name in inspection.scope.env,
       );
-      const child = assign({ ...parent, stack: [], variables: new Map(inherited) }, '@', launch.args?.slice(1) ?? []);
-      const named = assign(child, '0', launch.args?.slice(0, 1) ?? [UNKNOWN]);
-      return inspection.budget.nested(() => shell.source(text, named, launch.stdin ?? stdin).output);
+      const child = assign(
+        { ...parent, stack: [], variables: new Map(inherited) },
+        '@',
+        runOptions.args?.slice(1) ?? [],
+      );
+      const named = assign(child, '0', runOptions.args?.slice(0, 1) ?? [UNKNOWN]);
+      return inspection.budget.nested(() => shell.source(text, named, runOptions.stdin ?? stdin).output);
     },
   });
 }
