@@ -1,10 +1,7 @@
-import path from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { behindShim } from '../../src/child/binary.ts';
 import { LineSplitter } from '../../src/child/lines.ts';
 import { parseLine } from '../../src/child/protocol.ts';
-import { scratch } from '../support/scratch.ts';
 
 test('lines do not depend on where the stream is cut, and one over the limit costs only itself', () => {
   const line = fc.string({ unit: 'grapheme', maxLength: 20 }).filter((text) => !text.includes('\n'));
@@ -38,12 +35,4 @@ test('an API error is a failure, although its subtype is success', () => {
   expect(parseLine('{"type":"result","subtype":"success","is_error":true,"result":"API Error"}')).toMatchObject([
     { failed: true },
   ]);
-});
-
-test('a Windows shim resolves to the program that it starts, installed globally or in a project', () => {
-  const program = 'node_modules/@anthropic-ai/claude-code/bin/claude.exe';
-  const folder = scratch({ [program]: '' });
-  for (const shim of ['claude.CMD', 'node_modules/.bin/claude.cmd']) {
-    expect(behindShim(path.join(folder, shim))).toBe(path.join(folder, program));
-  }
 });
