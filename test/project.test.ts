@@ -6,9 +6,12 @@ import { ROOT } from './support/client.ts';
 
 const LAYERS = [
   ['common'],
-  ['settings'],
+  ['settings', 'git', 'process'],
   ['secrets'],
-  ['child', 'guard', 'relay', 'sandbox', 'workspace', 'store', 'scripted'],
+  ['child', 'guard', 'relay', 'sandbox', 'store', 'scripted'],
+  ['changes'],
+  ['verify'],
+  ['run'],
   ['agents'],
   ['mcp', 'cli'],
   ['main.ts'],

@@ -1,13 +1,61 @@
-// The operations that the MCP tools and the CLI share. Each takes the process's `Runtime` first.
-export { cancel } from './operations/cancel.ts';
-export { changes } from './operations/changes/changes.ts';
-export { delegate, delegateParallel } from './operations/delegate.ts';
-export { followUp } from './operations/follow-up.ts';
-export { list } from './operations/list.ts';
-export { reportRun, reportRuns } from './operations/report.ts';
-export { respond } from './operations/respond.ts';
-export { transcript } from './operations/transcript.ts';
-export { findRun, waitFor } from './operations/wait.ts';
-export { warmUp } from './operations/warm-up.ts';
-export { progressLine } from './reports/progress.ts';
-export { Runtime } from './runtime.ts';
+import type { Settings } from '../settings/settings.ts';
+import { cancel } from './operations/cancel.ts';
+import { changes } from './operations/changes.ts';
+import { delegate, delegateParallel } from './operations/delegate.ts';
+import { followUp } from './operations/follow-up.ts';
+import { clearHandoff, readHandoff, writeHandoff } from './operations/handoff.ts';
+import { list } from './operations/list.ts';
+import { prune, tidyUp } from './operations/prune.ts';
+import { reportRun, reportRuns } from './operations/report.ts';
+import { respond } from './operations/respond.ts';
+import { transcript } from './operations/transcript.ts';
+import { usage } from './operations/usage.ts';
+import { findRun, waitFor } from './operations/wait.ts';
+import { assemble, type Options } from './parts.ts';
+import { progressLine } from './reports/progress.ts';
+
+export type Agents = ReturnType<typeof openAgents>;
+
+/** The operations that the MCP tools and the CLI share, on one session root. */
+export function openAgents(settings: Settings, options: Options) {
+  const parts = assemble(settings, options);
+  const { store, machine, runner, recovery, children, spare } = parts;
+  const bound =
+    <Args extends unknown[], Result>(operation: (uses: typeof parts, ...args: Args) => Result) =>
+    (...args: Args) =>
+      operation(parts, ...args);
+  return {
+    delegate: bound(delegate),
+    delegateParallel: bound(delegateParallel),
+    followUp: bound(followUp),
+    respond: bound(respond),
+    cancel: bound(cancel),
+    findRun: bound(findRun),
+    waitFor: bound(waitFor),
+    reportRun: bound(reportRun),
+    reportRuns: bound(reportRuns),
+    transcript: bound(transcript),
+    changes: bound(changes),
+    list: bound(list),
+    usage: bound(usage),
+    readHandoff: bound(readHandoff),
+    writeHandoff: bound(writeHandoff),
+    clearHandoff: bound(clearHandoff),
+    prune: bound(prune),
+    tidyUp: bound(tidyUp),
+    progressLine,
+    reap: (owner: string) => recovery.reap(owner),
+    /** For reading. */
+    store,
+    machine,
+    /** This process, as the records of the runs that it drives name it. */
+    owner: parts.claims.self,
+    runEvents: runner.events,
+    /** Records the runs in flight as interrupted, and ends every process. */
+    async close(): Promise<void> {
+      await Promise.all([runner.close(), spare?.close(), children.releaseAll()]);
+      await children.releaseAll();
+      await machine.close();
+    },
+  };
+}

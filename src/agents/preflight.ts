@@ -1,17 +1,20 @@
 import path from 'node:path';
+import { findGit } from '../changes/projects.ts';
 import { findClaude } from '../child/binary.ts';
 import { messageOf, Refusal } from '../common/errors.ts';
 import { statOf } from '../common/files.ts';
 import { isInside, realPath, typedPath } from '../common/paths.ts';
+import { pathFolders } from '../common/programs.ts';
 import { CREDENTIAL_STORES } from '../common/protected-paths.ts';
 import { oneLine } from '../common/text.ts';
 import { judge } from '../guard/judge.ts';
 import { upstreamName } from '../relay/messages.ts';
+import type { Machine } from '../run/machine.ts';
+import type { Runner } from '../run/runner.ts';
+import { Site } from '../run/site.ts';
 import type { ProviderName } from '../settings/schema.ts';
 import type { Settings } from '../settings/settings.ts';
 import { LIMITS } from './limits.ts';
-import type { Runtime } from './runtime.ts';
-import { Site } from './site.ts';
 
 // Each check throws a Refusal, before a run costs anything.
 
@@ -27,9 +30,9 @@ export function checkKey({ providers }: Settings, provider: ProviderName): void 
   );
 }
 
-export async function checkSandbox(runtime: Runtime): Promise<void> {
-  const { problem } = await runtime.sandbox();
-  if (problem && runtime.settings.sandbox === 'require') throw new Refusal(`GSA_SANDBOX is require, but ${problem}`);
+export async function checkSandbox(machine: Machine): Promise<void> {
+  const { problem } = await machine.sandbox();
+  if (problem && machine.settings.sandbox === 'require') throw new Refusal(`GSA_SANDBOX is require, but ${problem}`);
 }
 
 /** The real path of the workspace that the caller named, or of the default one. */
@@ -66,31 +69,31 @@ export function resolveModel({ allowedModels }: Settings, given?: string): strin
   return allowed;
 }
 
-function setupChecks(runtime: Runtime, provider: ProviderName): (() => unknown)[] {
-  const { settings } = runtime;
+function setupChecks(machine: Machine, provider: ProviderName): (() => unknown)[] {
+  const { settings } = machine;
   return [
     () => checkSettings(settings),
     () => checkKey(settings, provider),
     () => findClaude(settings),
-    runtime.git,
-    runtime.bash,
-    () => checkSandbox(runtime),
+    () => findGit(pathFolders(settings.env.PATH)),
+    machine.bash,
+    () => checkSandbox(machine),
   ];
 }
 
-export async function checkSetup(runtime: Runtime, provider: ProviderName): Promise<void> {
-  for (const check of setupChecks(runtime, provider)) await check();
+export async function checkSetup(machine: Machine, provider: ProviderName): Promise<void> {
+  for (const check of setupChecks(machine, provider)) await check();
 }
 
 /** Everything that would refuse a run with default arguments. */
-export async function setupProblems(runtime: Runtime): Promise<string[]> {
-  const checks = [...setupChecks(runtime, runtime.settings.provider), () => resolveWorkspace(runtime.settings)];
+export async function setupProblems(machine: Machine): Promise<string[]> {
+  const checks = [...setupChecks(machine, machine.settings.provider), () => resolveWorkspace(machine.settings)];
   const outcomes = await Promise.allSettled(checks.map(async (check) => check()));
   return outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? messageOf(outcome.reason) : []));
 }
 
-export function checkRoom(runtime: Runtime, runs: number): void {
-  if (runtime.live.size + runs <= LIMITS.queue) return;
+export function checkRoom(runner: Runner, runs: number): void {
+  if (runner.live.size + runs <= LIMITS.queue) return;
   throw new Refusal(`The queue is full: it holds ${LIMITS.queue} runs. Wait for some with glm_await, or cancel some.`);
 }
 
@@ -104,14 +107,14 @@ export function checkText(name: string, text: string, limit: number, alsoCounted
 }
 
 /** The verification command, ready to run. The caller wrote it, so only what the guard denies outright is refused. */
-export async function acceptVerification(runtime: Runtime, workspace: string, given: string): Promise<string> {
+export async function acceptVerification(machine: Machine, workspace: string, given: string): Promise<string> {
   const command = given.replaceAll('\r\n', '\n').trim();
   if (!command || command.includes('\0')) {
     throw new Refusal('verification must be a shell command that exits 0 when the task is done, such as `npm test`.');
   }
   checkText('verification', command, LIMITS.verification);
-  if (runtime.settings.supervisor === 'off') return command;
-  const { scope } = new Site(runtime, await runtime.sandbox(), { id: 'new', workspace, profile: 'general' });
+  if (machine.settings.supervisor === 'off') return command;
+  const { scope } = new Site(machine, await machine.sandbox(), { id: 'new', workspace, profile: 'general' });
   const { decision, reason } = judge({ tool: 'Bash', input: { command } }, { ...scope, shell: true });
   if (decision === 'deny') throw new Refusal(`The guard refuses this verification command. ${reason}`);
   return command;

@@ -1,20 +1,16 @@
-import type { ProviderName } from '../settings/schema.ts';
-import type { Release } from '../store/claims.ts';
+import type { Copies } from '../changes/copy/copies.ts';
+import { logFailure } from '../common/debug.ts';
+import type { Children } from '../run/children.ts';
+import { planLaunch } from '../run/launch.ts';
+import type { Machine } from '../run/machine.ts';
+import type { Sites } from '../run/sites.ts';
+import type { Claims, Release } from '../store/claims.ts';
 import { newAgentId } from '../store/ids.ts';
-import { removeTree } from '../workspace/names.ts';
-import type { Children } from './children.ts';
-import { planLaunch } from './launcher.ts';
-import type { ProfileName } from './profiles.ts';
-import type { Services } from './services.ts';
-import { Site } from './site.ts';
+import type { AgentRecord } from '../store/records.ts';
+import type { Trash } from '../store/trash.ts';
 
-/** What a child is started for. */
-export interface Purpose {
-  workspace: string;
-  profile: ProfileName;
-  provider: ProviderName;
-  model?: string;
-}
+/** What decides how an agent's child is started. */
+export type AgentKind = Pick<AgentRecord, 'workspace' | 'profile' | 'provider' | 'model' | 'isolation'>;
 
 /** An unused agent id, with its claim. */
 export interface Reservation {
@@ -22,50 +18,53 @@ export interface Reservation {
   release: Release;
 }
 
-export function reserveAgent(services: Services): Reservation {
+export function reserveAgent(claims: Claims): Reservation {
   const id = newAgentId();
-  const release = services.claims.takeAgent(id);
-  return release ? { id, release } : reserveAgent(services);
+  const release = claims.takeAgent(id);
+  return release ? { id, release } : reserveAgent(claims);
 }
 
-const PAUSE_MS = 30;
+const keyOf = ({ workspace, profile, provider, model, isolation }: AgentKind) =>
+  JSON.stringify([workspace, profile, provider, model, isolation === 'none']);
 
-const keyOf = ({ workspace, profile, provider, model }: Purpose) =>
-  JSON.stringify([workspace, profile, provider, model]);
+interface SpareParts {
+  machine: Machine;
+  claims: Claims;
+  trash: Trash;
+  sites: Sites;
+  copies: Copies;
+  children: Children;
+}
 
 /**
- * One child started ahead of its task, as the last task's child was. It has no record and no open token. If its
- * workspace changes meanwhile, its fingerprint no longer fits and the run starts another.
+ * One child started ahead of its task, as the last task's child was. It has no record, no open token and no files in
+ * its copy. If its workspace changes meanwhile, its fingerprint no longer fits and the run starts another.
  */
 export class Spare {
   #held?: Reservation & { key: string; started: Promise<unknown>; expiry: NodeJS.Timeout };
-  #timer?: NodeJS.Timeout;
   #dropping: Promise<unknown> = Promise.resolve();
   #closed = false;
 
-  constructor(
-    private readonly services: Services,
-    private readonly children: Children,
-    private readonly isBusy: () => boolean,
-  ) {}
+  constructor(private readonly parts: SpareParts) {}
 
-  /** Has a spare for `purpose` started, in place of any other, once that would slow no run. */
-  prepare(purpose: Purpose): void {
-    clearTimeout(this.#timer);
-    if (this.#closed) return;
-    this.#timer = setTimeout(() => {
-      try {
-        if (this.isBusy()) this.prepare(purpose);
-        else this.#start(purpose);
-      } catch {
-        // A spare only saves time. The next run meets the same fault and reports it.
-      }
-    }, PAUSE_MS).unref();
+  /** Starts a spare of this kind, in place of any other. */
+  prepare(kind: AgentKind): void {
+    if (this.#closed || this.#held?.key === keyOf(kind)) return;
+    this.#drop();
+    const { machine, claims, sites, children } = this.parts;
+    const reservation = reserveAgent(claims);
+    const started = sites
+      .open({ ...kind, id: reservation.id }, kind.isolation === 'none')
+      .then(async (site) => children.checkOut(reservation.id, 1, await planLaunch(machine, site, kind)))
+      // A spare only saves time. The next run meets the same fault and reports it.
+      .catch(logFailure('starting a spare'));
+    const expiry = setTimeout(() => this.#drop(), machine.settings.idleTimeoutMs).unref();
+    this.#held = { ...reservation, key: keyOf(kind), started, expiry };
   }
 
-  async take(purpose: Purpose): Promise<Reservation | undefined> {
+  async take(kind: AgentKind): Promise<Reservation | undefined> {
     const held = this.#held;
-    if (held?.key !== keyOf(purpose)) return undefined;
+    if (held?.key !== keyOf(kind)) return undefined;
     this.#held = undefined;
     clearTimeout(held.expiry);
     await held.started;
@@ -74,34 +73,23 @@ export class Spare {
 
   async close(): Promise<void> {
     this.#closed = true;
-    clearTimeout(this.#timer);
     this.#drop();
     await this.#dropping;
   }
 
-  #start(purpose: Purpose): void {
-    if (this.#held?.key === keyOf(purpose)) return;
-    this.#drop();
-    const { services } = this;
-    const reservation = reserveAgent(services);
-    const started = services.sandbox().then(async (sandbox) => {
-      const site = new Site(services, sandbox, { ...purpose, id: reservation.id });
-      await this.children.startAhead(reservation.id, 1, await planLaunch(services, site, purpose));
-    });
-    const expiry = setTimeout(() => this.#drop(), services.settings.idleTimeoutMs).unref();
-    this.#held = { ...reservation, key: keyOf(purpose), started: started.catch(() => {}), expiry };
-  }
-
   #drop(): void {
+    const { machine, trash, copies, children } = this.parts;
     const held = this.#held;
     if (!held) return;
     this.#held = undefined;
     clearTimeout(held.expiry);
-    this.#dropping = this.#dropping
-      .then(() => held.started)
-      .then(() => this.children.release(held.id))
-      .then(() => removeTree(this.services.layout.agent(held.id).folder))
-      .then(held.release)
-      .catch(() => {});
+    this.#dropping = Promise.all([this.#dropping, held.started])
+      .then(async () => {
+        await children.stop(held.id);
+        copies.remove(held.id);
+        trash.add(machine.layout.agent(held.id).folder);
+        held.release();
+      })
+      .catch(logFailure('dropping a spare'));
   }
 }

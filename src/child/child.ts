@@ -1,9 +1,8 @@
-import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../common/errors.ts';
-import { exited } from '../common/subprocess.ts';
 import { tail } from '../common/text.ts';
+import type { ProcessTree } from '../process/processes.ts';
 import { LineSplitter } from './lines.ts';
 import {
   type ChildEvent,
@@ -11,7 +10,6 @@ import {
   type Permission,
   parseLine,
   permissionAnswer,
-  rewind,
   type ToolCall,
   unsupported,
   userMessage,
@@ -44,38 +42,31 @@ interface Turn {
 
 /** One `claude` process, from its handshake through any number of turns. */
 export class Child {
-  /** Resolves when it takes messages without delay, or has stopped. */
-  readonly ready: Promise<unknown>;
-  #onResponse?: (rewound: boolean) => void;
+  /** Resolves once its own processes are known, which tells them from those that its commands start. */
+  #marked?: Promise<void>;
   #turn?: Turn;
   #stderr = '';
   #stopped?: Promise<void>;
   readonly #startTimer = setTimeout(() => this.#fail('claude did not start within a minute.'), START_TIMEOUT_MS);
 
-  /** `endTree` ends the process and all that it started. */
   constructor(
-    private readonly subprocess: ChildProcessWithoutNullStreams,
-    private readonly endTree: () => Promise<void>,
+    private readonly tree: ProcessTree,
     systemPrompt: string,
   ) {
     const lines = new LineSplitter(LINE_LIMIT, (line, whole) => this.#onLine(line, whole));
-    subprocess.stdout.on('data', (chunk: Buffer) => lines.push(chunk));
-    subprocess.stderr.setEncoding('utf8').on('data', (text: string) => {
-      this.#stderr = tail(this.#stderr + text, 8000);
+    tree.stdout.on('data', (chunk: Buffer) => lines.push(chunk));
+    tree.stderr.on('data', (chunk: Buffer) => {
+      this.#stderr = tail(this.#stderr + chunk, 8000);
     });
-    // A write to a child that has died fails; its exit tells why.
-    subprocess.stdin.on('error', () => {});
-    subprocess.on('error', (error) => this.#fail(`claude could not be started: ${messageOf(error)}.`));
-    exited(subprocess).then(
-      ({ code, signal }) => this.#fail(`claude exited with ${signal ?? `code ${code}`}. ${this.#complaint()}`.trim()),
-      // The listener above has reported it.
-      () => {},
-    );
-    this.ready = this.#request(initialize(systemPrompt)).then(() => clearTimeout(this.#startTimer));
+    void tree.exited.then(({ code, signal, error }) => {
+      const exit = `claude exited with ${signal ?? `code ${code}`}. ${this.#complaint()}`.trim();
+      this.#fail(error ? `claude could not be started: ${error}.` : exit);
+    });
+    this.#send(initialize(systemPrompt));
   }
 
   get alive(): boolean {
-    return !this.#stopped && this.subprocess.exitCode === null && this.subprocess.signalCode === null;
+    return !this.#stopped && this.tree.running;
   }
 
   /** Sends a message, and resolves when the child has answered it and any that `steer` added. Never rejects. */
@@ -95,15 +86,15 @@ export class Child {
     return true;
   }
 
-  /** Drops a message, and all that followed it, from the conversation. False if it did not. */
-  forget(messageId: string): Promise<boolean> {
-    return this.#request(rewind(messageId));
+  /** Ends whatever its commands have left running. */
+  endCommands(): Promise<void> {
+    return this.alive ? this.tree.endCommands() : this.stop();
   }
 
   /** Ends the turn in flight and the whole process tree. */
   stop(): Promise<void> {
     this.#stopped ??= this.#shutDown(this.alive && !this.#turn);
-    this.#onResponse?.(false);
+    clearTimeout(this.#startTimer);
     this.#end({ kind: 'crash', text: 'claude was stopped.' });
     return this.#stopped;
   }
@@ -111,11 +102,10 @@ export class Child {
   /** An idle child leaves by itself when its input ends, which in a sandbox spares the search for its processes. */
   async #shutDown(idle: boolean): Promise<void> {
     if (idle) {
-      this.subprocess.stdin.end();
-      await once(this.subprocess, 'exit', { signal: AbortSignal.timeout(LEAVE_MS) }).catch(() => {});
+      this.tree.stdin.end();
+      await Promise.race([this.tree.exited, sleep(LEAVE_MS)]);
     }
-    await this.endTree();
-    for (const pipe of this.subprocess.stdio) pipe?.destroy();
+    await this.tree.end();
   }
 
   #complaint(): string {
@@ -123,15 +113,7 @@ export class Child {
   }
 
   #send(message: object): void {
-    this.subprocess.stdin.write(`${JSON.stringify(message)}\n`);
-  }
-
-  #request(message: object): Promise<boolean> {
-    if (this.#stopped) return Promise.resolve(false);
-    this.#send(message);
-    return new Promise((resolve) => {
-      this.#onResponse = resolve;
-    });
+    this.tree.stdin.write(`${JSON.stringify(message)}\n`);
   }
 
   #end(end: TurnEnd): void {
@@ -151,16 +133,22 @@ export class Child {
   }
 
   #onEvent(event: ChildEvent): void {
-    if (event.type === 'response') this.#onResponse?.(event.rewound);
+    if (event.type === 'ready') this.#onReady();
     else if (event.type === 'request') void this.#answer(event.requestId, event.call);
     else if (event.type === 'end') this.#onEnd(event);
     else this.#turn?.listener.observe(event);
+  }
+
+  #onReady(): void {
+    clearTimeout(this.#startTimer);
+    this.#marked ??= this.tree.markReady();
   }
 
   async #answer(requestId: string, call: ToolCall | undefined): Promise<void> {
     if (!call) return this.#send(unsupported(requestId));
     const decided = this.#turn?.listener.permit(call) ?? Promise.reject(new Error('no run is in progress'));
     const permission = await decided.catch((error) => ({ allow: false, reason: `Denied: ${messageOf(error)}` }));
+    await this.#marked;
     if (!this.#stopped) this.#send(permissionAnswer(requestId, call, permission));
   }
 

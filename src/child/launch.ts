@@ -1,4 +1,5 @@
 import { shellQuote } from '../common/text.ts';
+import { RECORD_GROUP } from '../process/processes.ts';
 
 export interface LaunchOptions {
   claude: string;
@@ -39,7 +40,7 @@ export function claudeEnvironment({ base, claudeHome, shell, relayUrl, token }: 
   const noProxy = inherited === '*' ? inherited : [inherited, '127.0.0.1', 'localhost'].filter(Boolean).join(',');
   return {
     ...base,
-    ...(process.platform !== 'win32' && { CLAUDE_CODE_SHELL: shell }),
+    CLAUDE_CODE_SHELL: shell,
     HOME: claudeHome,
     CLAUDE_CONFIG_DIR: claudeHome,
     ANTHROPIC_BASE_URL: relayUrl,
@@ -64,6 +65,7 @@ export function shellScript(bash: string, home: string): string {
   return `#!/bin/sh
 while [ "$1" = -c ] || [ "$1" = -l ]; do shift; done
 case $1 in [[:space:]]*claude-code-snapshot-started*) exit 1 ;; esac
+${RECORD_GROUP}
 HOME=${shellQuote(home)} exec ${shellQuote(bash)} --noprofile --norc -c "$@"
 `;
 }

@@ -9,8 +9,8 @@ export interface ToolCall {
 
 /** What a child says, reduced to what the server acts on. */
 export type ChildEvent =
-  /** It has answered a request of ours: first `initialize`, and later `rewind`. */
-  | { type: 'response'; rewound: boolean }
+  /** It has answered `initialize`. */
+  | { type: 'ready' }
   | { type: 'message'; text: string }
   /** The model asked for a tool. Nothing has run yet. */
   | ({ type: 'call' } & ToolCall)
@@ -41,13 +41,7 @@ const block = z.discriminatedUnion('type', [
 ]);
 
 const line = z.discriminatedUnion('type', [
-  z.object({
-    type: z.literal('control_response'),
-    response: z
-      .object({ response: z.object({ rewound: z.literal(true) }) })
-      .optional()
-      .catch(undefined),
-  }),
+  z.object({ type: z.literal('control_response') }),
   z.object({
     type: z.literal('control_request'),
     request_id: z.string(),
@@ -76,7 +70,7 @@ export function parseLine(text: string): ChildEvent[] {
   if (!data) return [];
   switch (data.type) {
     case 'control_response':
-      return [{ type: 'response', rewound: data.response !== undefined }];
+      return [{ type: 'ready' }];
     case 'control_request': {
       const { request } = data;
       const call = request && { id: request.tool_use_id, tool: request.tool_name, input: request.input };
@@ -108,12 +102,6 @@ export const initialize = (appendSystemPrompt: string) => ({
   type: 'control_request',
   request_id: 'initialize',
   request: { subtype: 'initialize', appendSystemPrompt },
-});
-
-export const rewind = (messageId: string) => ({
-  type: 'control_request',
-  request_id: 'rewind',
-  request: { subtype: 'rewind_conversation', target_message_uuid: messageId },
 });
 
 export const userMessage = (uuid: string, content: string) => ({

@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { Runtime } from '../agents/runtime.ts';
+import type { Agents } from '../agents/index.ts';
 import { Refusal } from '../common/errors.ts';
 import { typedPath } from '../common/paths.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -12,7 +12,7 @@ export interface Cli {
   settings: Settings;
   /** The command that runs this program. */
   self: string[];
-  runtime(): Runtime;
+  agents(): Agents;
   readonly json: boolean;
   /** Prints `value` as JSON under `--json`, and otherwise the text for people. */
   output(value: object, forPeople: () => string): void;

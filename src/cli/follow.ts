@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline';
-import { progressLine, type Runtime, reportRun, reportRuns, respond, waitFor } from '../agents/index.ts';
+import type { Agents } from '../agents/index.ts';
+import { permissionOf } from '../run/state.ts';
 import { runIdOf } from '../store/ids.ts';
 import type { RunRecord } from '../store/records.ts';
 import { type Cli, EXIT } from './context.ts';
@@ -7,25 +8,26 @@ import { renderRun } from './render.ts';
 import { indent, remark, StatusLine } from './terminal.ts';
 
 /** Whether the person at the terminal allows a call. It stops asking when their input ends or the run stops waiting. */
-async function personAllows(runtime: Runtime, run: RunRecord): Promise<boolean> {
-  const { request_id, tool, command, path, concern } = run.permission ?? {};
+async function personAllows(agents: Agents, run: RunRecord): Promise<boolean> {
+  const { request_id, tool, command, path, concern } = permissionOf(run) ?? {};
   remark(`The agent asks to make this call:\n${indent(`${tool}: ${command ?? path}`)}\n${concern}`);
   process.stderr.write('Allow it? [y/N] ');
   const terminal = createInterface({ input: process.stdin });
-  const onChange = () => run.permission?.request_id !== request_id && terminal.close();
-  runtime.changes.on(runIdOf(run), onChange);
+  const onChange = (now: RunRecord) => permissionOf(now)?.request_id !== request_id && terminal.close();
+  agents.runEvents.on(runIdOf(run), onChange);
   const { value = '' } = process.stdin.readableEnded ? {} : await terminal[Symbol.asyncIterator]().next();
-  runtime.changes.off(runIdOf(run), onChange);
+  agents.runEvents.off(runIdOf(run), onChange);
   terminal.close();
   return /^y(es)?$/i.test(value.trim());
 }
 
 /** On the command line the parent is the person at the terminal. Without one, the call is denied. */
-async function answer(runtime: Runtime, run: RunRecord): Promise<void> {
-  const request_id = String(run.permission?.request_id);
-  const allow = process.stdin.isTTY === true && (await personAllows(runtime, run));
+async function answer(agents: Agents, run: RunRecord): Promise<void> {
+  const request_id = String(permissionOf(run)?.request_id);
+  const allow = process.stdin.isTTY === true && (await personAllows(agents, run));
   const reason = process.stdin.isTTY ? undefined : 'Nobody is at the terminal.';
-  if (run.permission?.request_id === request_id) respond(runtime, { request_id, allow, reason });
+  if (permissionOf(await agents.findRun(runIdOf(run)))?.request_id === request_id)
+    agents.respond({ request_id, allow, reason });
   else remark('\nThe agent has stopped waiting for that answer.');
 }
 
@@ -35,27 +37,29 @@ export async function follow(
   initial: RunRecord[],
   { seconds = Infinity, until }: { seconds?: number; until?: 'any' | 'all' } = {},
 ) {
-  const runtime = cli.runtime();
+  const agents = cli.agents();
   const status = new StatusLine();
-  const onChange = (runs: RunRecord[]) => !cli.json && status.show(progressLine(runs));
-  const own = initial.find((run) => run.owner === runtime.claims.self);
+  const onChange = (runs: RunRecord[]) => !cli.json && status.show(agents.progressLine(runs));
+  const own = initial.find((run) => run.owner === agents.owner);
   if (own && !cli.json)
     remark(`Agent ${own.agentId} is at work. After Ctrl-C, \`gsa continue ${own.agentId}\` resumes it.`);
   let runs = initial;
   for (;;) {
-    runs = await waitFor(runtime, runs, { seconds, until, onChange });
+    runs = await agents.waitFor(runs, { seconds, until, onChange });
     status.clear();
-    const asking = runs.find((run) => run.owner === runtime.claims.self && run.permission);
+    const asking = runs.find((run) => run.owner === agents.owner && permissionOf(run));
     if (!asking) break;
-    await answer(runtime, asking);
+    await answer(agents, asking);
   }
-  const reports = runs.map((run) => reportRun(runtime, run));
-  cli.output(reports.length === 1 ? (reports[0] ?? {}) : reportRuns(runtime, runs), () =>
+  const reports = runs.map((run) => agents.reportRun(run));
+  cli.output(reports.length === 1 ? (reports[0] ?? {}) : agents.reportRuns(runs), () =>
     reports.map(renderRun).join('\n\n'),
   );
   const judged =
     until === 'any' && runs.some((run) => run.state !== 'working')
       ? runs.filter((run) => run.state !== 'working')
       : runs;
-  process.exitCode = EXIT[judged.find((run) => run.state !== 'completed')?.state ?? 'completed'];
+  const hasConflict = reports.some((report) => report.conflicts.length > 0);
+  process.exitCode =
+    EXIT[judged.find((run) => run.state !== 'completed')?.state ?? (hasConflict ? 'failed' : 'completed')];
 }

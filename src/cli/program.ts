@@ -1,6 +1,5 @@
 import { Command, CommanderError } from 'commander';
-import { reap } from '../agents/recovery.ts';
-import { Runtime } from '../agents/runtime.ts';
+import { openAgents } from '../agents/index.ts';
 import { VERSION } from '../common/about.ts';
 import { messageOf } from '../common/errors.ts';
 import { lazy } from '../common/lazy.ts';
@@ -40,8 +39,8 @@ Exit codes: ${Object.entries(EXIT)
 
 /** Runs one command and exits. `self` is the command that runs this program. */
 export async function runCli(settings: Settings, self: string[], argv: string[]): Promise<void> {
-  const runtime = lazy(() => new Runtime(settings, { self }));
-  const exit = exitAfter(async () => runtime.peek()?.close());
+  const agents = lazy(() => openAgents(settings, { self }));
+  const exit = exitAfter(async () => agents.peek()?.close());
   // The reader of a pipe, such as `head`, has seen enough.
   process.stdout.on('error', () => exit(0));
 
@@ -56,7 +55,7 @@ export async function runCli(settings: Settings, self: string[], argv: string[])
   const cli: Cli = {
     settings,
     self,
-    runtime,
+    agents,
     get json() {
       return program.opts().json === true;
     },
@@ -65,7 +64,7 @@ export async function runCli(settings: Settings, self: string[], argv: string[])
   for (const add of COMMANDS) add(program, cli);
   program
     .command('reap <session-root> <owner>', { hidden: true })
-    .action((sessionRoot: string, owner: string) => reap(new Runtime({ ...settings, sessionRoot }, { self }), owner));
+    .action((sessionRoot: string, owner: string) => openAgents({ ...settings, sessionRoot }, { self }).reap(owner));
 
   try {
     await program.parseAsync(argv);

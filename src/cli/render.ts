@@ -32,6 +32,7 @@ export function renderRun(run: RunReport): string {
     run.error && forCli(run.error),
     run.result && `\n${indent(run.result)}\n`,
     listed.length > 0 && `changed: ${listed.join(', ')}`,
+    run.conflicts.length > 0 && `conflicts: ${run.conflicts.join(', ')}`,
     run.checks_changed.length > 0 && `checks changed: ${run.checks_changed.join(', ')}`,
     verification &&
       `verification: ${verification.command} (${verification.passed ? 'passed' : `exit ${verification.exit_code}`})`,

@@ -18,9 +18,9 @@ const LIKELY: Record<GeneratedKind, string[]> = {
   cache: words('.cache .vite .vite-temp .vitest .eslintcache .coverage .nyc_output .dart_tool'),
 };
 
-const SUFFIXES: [RegExp, GeneratedKind][] = [
+const PATTERNS: [RegExp, GeneratedKind][] = [
   [/\.(?:py[co]|tsbuildinfo)$/, 'cache'],
-  [/\.(?:o|a|so|dylib|class|egg-info)$/, 'output'],
+  [/\.(?:o|a|so|dylib|class|egg-info)$|^cmake-build-/, 'output'],
 ];
 
 /** A folder that holds one of these is generated, whatever its name. */
@@ -28,7 +28,6 @@ export const GENERATED_SIGNS: Record<string, GeneratedKind> = {
   'pyvenv.cfg': 'dependencies',
   'conda-meta': 'dependencies',
   'CACHEDIR.TAG': 'output',
-  'CMakeCache.txt': 'output',
 };
 
 export const ALWAYS_GENERATED = Object.values(CERTAIN).flat();
@@ -41,7 +40,7 @@ const KINDS = new Map(
 
 /** What a file or folder of this name holds, if a tool made it. */
 export const generatedKind = (name: string): GeneratedKind | undefined =>
-  KINDS.get(name) ?? SUFFIXES.find(([suffix]) => suffix.test(name))?.[1];
+  KINDS.get(name) ?? PATTERNS.find(([pattern]) => pattern.test(name))?.[1];
 
 /** Generated folders that may also hold what is the project's alone: its settings, logins, logs or copies of its `.env`. */
 const MIXED = new Set(words('deps .bundle .yarn .terraform .tox .nox build .build _build .output obj'));

@@ -18,7 +18,7 @@ export function unquote(value: string): string {
 export function typedPath(value: string, home: string, cwd: string): string {
   return path.resolve(
     cwd,
-    unquote(value).replace(/^~(?=$|[\\/])/, () => home),
+    unquote(value).replace(/^~(?=$|\/)/, () => home),
   );
 }
 

@@ -61,3 +61,9 @@ export const CONTROL_PATHS = [
   ...words('.claude .mcp.json .codex .gemini .cursor/mcp.json .cursor/hooks.json .windsurf/hooks.json'),
   ...words('.vscode/mcp.json .vscode/tasks.json .zed/settings.json'),
 ];
+
+/** Whether a path in a project is a control file of that project or of one nested in it, or lies in one. */
+export function isControlPath(file: string): boolean {
+  const folded = `/${file.toLowerCase()}/`;
+  return ['.git', ...CONTROL_PATHS].some((control) => folded.includes(`/${control}/`));
+}

@@ -5,8 +5,10 @@ export interface Scope {
   home: string;
   /** Further writable folders. Home, the session root and the workspace's neighbours count only if listed themselves. */
   scratch: string[];
-  /** Folders that may be read, apart from their secrets: some in the session root, and the original of a worktree. */
+  /** Folders that may be read, apart from their secrets: some in the session root, and the rest of the project. */
   readable?: string[];
+  /** Where a path is on this process's disk, if the agent sees a copy mounted there. */
+  locate?(file: string): string;
   sessionRoot: string;
   /** Refuses writes to the workspace. Scratch folders stay writable. */
   readOnly: boolean;

@@ -21,7 +21,7 @@ import { INSTRUCTIONS, TOOLS } from './tools/index.ts';
 import { waitWithProgress } from './waiting.ts';
 
 /** A host asks for the tool list right after it connects. The rest of the server loads once that has been answered. */
-const WARM_UP_DELAY_MS = 30;
+const LOAD_DELAY_MS = 30;
 /** A larger message closes the connection, so this is far above the limits that a call is refused for. */
 const LARGEST_MESSAGE = 256 * 2 ** 20;
 
@@ -40,17 +40,17 @@ export async function serve(settings: Settings, self: string[]): Promise<void> {
     { name: NAME, version: VERSION },
     { capabilities: { tools: {}, prompts: {} }, instructions: INSTRUCTIONS, jsonSchemaValidator: UNCHECKED_FORMS },
   );
-  const engine = lazy(async () => {
-    const agents = await import('../agents/index.ts');
-    return { agents, runtime: new agents.Runtime(settings, { self, host: () => hostOf(server), keepSpare: true }) };
+  const loadAgents = lazy(async () => {
+    const { openAgents } = await import('../agents/index.ts');
+    return openAgents(settings, { self, host: () => hostOf(server), keepSpare: true });
   });
 
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: TOOLS.map(describeTool) }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, request) => {
     const tool = named(TOOLS, params.name);
     try {
-      const loaded = await engine();
-      const context = { ...loaded, usualWait: usualWait(server, settings), wait: waitWithProgress(loaded, request) };
+      const agents = await loadAgents();
+      const context = { agents, usualWait: usualWait(server, settings), wait: waitWithProgress(agents, request) };
       return { content: [{ type: 'text', text: compactJson(await tool.call(params.arguments ?? {}, context)) }] };
     } catch (error) {
       return { isError: true, content: [{ type: 'text', text: compactJson({ error: messageOf(error) }) }] };
@@ -65,10 +65,10 @@ export async function serve(settings: Settings, self: string[]): Promise<void> {
     return { messages: [{ role: 'user', content: { type: 'text', text } }] };
   });
   server.oninitialized = () => {
-    setTimeout(() => engine().then(({ agents, runtime }) => agents.warmUp(runtime)), WARM_UP_DELAY_MS);
+    setTimeout(() => loadAgents().then((agents) => agents.tidyUp()), LOAD_DELAY_MS);
   };
 
-  const exit = exitAfter(async () => (await engine.peek())?.runtime.close());
+  const exit = exitAfter(async () => (await loadAgents.peek())?.close());
   server.onclose = () => exit(0);
   process.stdin.on('close', () => exit(0)).on('end', () => exit(0));
   process.stdout.on('error', () => exit(0));

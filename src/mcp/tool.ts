@@ -1,14 +1,13 @@
 import type { ToolAnnotations } from '@modelcontextprotocol/sdk/types.js';
 import * as z from 'zod';
-import type * as Agents from '../agents/index.ts';
+import type { Agents } from '../agents/index.ts';
 import { Refusal } from '../common/errors.ts';
 import { head } from '../common/text.ts';
 import type { RunRecord } from '../store/records.ts';
 
 /** What a tool works with during one call. */
 export interface Context {
-  agents: typeof Agents;
-  runtime: Agents.Runtime;
+  agents: Agents;
   /** The wait that this host is known to allow, in seconds. */
   usualWait: number;
   /** Waits for runs while sending progress. It ends early if the host cancels the call. */

@@ -1,5 +1,6 @@
 import type { RequestHandlerExtra } from '@modelcontextprotocol/sdk/shared/protocol.js';
 import type { ServerNotification, ServerRequest } from '@modelcontextprotocol/sdk/types.js';
+import { logFailure } from '../common/debug.ts';
 import type { Context } from './tool.ts';
 
 const PROGRESS_MS = 400;
@@ -8,7 +9,7 @@ const REPEAT_MS = 5000;
 
 /** The `wait` of one tool call. */
 export function waitWithProgress(
-  { agents, runtime }: Pick<Context, 'agents' | 'runtime'>,
+  agents: Context['agents'],
   { signal, sendNotification, _meta }: RequestHandlerExtra<ServerRequest, ServerNotification>,
 ): Context['wait'] {
   return async (runs, seconds, until) => {
@@ -20,11 +21,11 @@ export function waitWithProgress(
       if (progressToken === undefined || (message === sent.message && Date.now() - sent.at < REPEAT_MS)) return;
       sent = { progress: sent.progress + 1, message, at: Date.now() };
       const params = { progressToken, progress: sent.progress, message };
-      sendNotification({ method: 'notifications/progress', params }).catch(() => {});
+      sendNotification({ method: 'notifications/progress', params }).catch(logFailure('sending progress'));
     };
     const timer = setInterval(notify, PROGRESS_MS);
     try {
-      return await agents.waitFor(runtime, runs, {
+      return await agents.waitFor(runs, {
         seconds,
         until,
         signal,

@@ -3,9 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import treeKill from 'tree-kill';
 import { debug } from '../common/debug.ts';
 import { codeOf } from '../common/errors.ts';
-import { findProgram } from '../common/programs.ts';
+import { findProgram, SYSTEM_FOLDERS } from '../common/programs.ts';
 import { recordedIn } from './groups.ts';
-import { SYSTEM_FOLDERS } from './marks.ts';
 import { type ProcessEntry, processTable } from './table.ts';
 
 /** bubblewrap kills all that it confines when it ends, so it must not get the first signal. */

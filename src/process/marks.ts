@@ -4,11 +4,10 @@
  */
 import { createHash } from 'node:crypto';
 import { textOf } from '../common/files.ts';
-import { findProgram, pathFolders } from '../common/programs.ts';
+import { findProgram, pathFolders, SYSTEM_FOLDERS } from '../common/programs.ts';
 
 /** Holds a tree's tag: `<owner>.<something>`, without spaces. */
 export const TAG_VARIABLE = 'SUBAGENT_PROCESS_TAG';
-export const SYSTEM_FOLDERS = ['/usr/bin', '/bin', '/run/current-system/sw/bin'];
 
 const nineDigits = (text: string) =>
   String(createHash('sha256').update(text).digest().readUIntBE(0, 6) % 1e9).padStart(9, '0');

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { messageOf, Refusal } from '../common/errors.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -29,6 +29,7 @@ async function serve(request: IncomingMessage, response: ServerResponse, lease: 
   response.once('close', () => response.writableEnded || abort.abort());
   let child: Downstream | undefined;
   try {
+    await lease.route.beforeRequest?.();
     const call = await readCall(request, query, lease);
     // Not every provider counts tokens, and the child only wants to know whether a file is too large to read.
     if (endpoint !== 'messages') return sendJson(response, 200, { input_tokens: estimateRequest(call.bytes) });
@@ -54,18 +55,13 @@ export async function startRelay(settings: Settings, stateDir: string, { backoff
   const blocks = new Blocks(stateDir);
   const providers = { glm: new Provider('glm', settings, blocks), nim: new Provider('nim', settings, blocks) };
   const leases = new Map<string, RunLease>();
-  const diverted = new Map<string, RequestListener>();
 
   // Children do not retry, so the relay never closes a connection that one of them may be about to use.
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     const token = /^Bearer (.+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
     const lease = leases.get(token);
-    const answer = async () => {
-      if (lease) return serve(request, response, lease, { settings, providers, backoffMs });
-      const listener = diverted.get(token);
-      return listener ? listener(request, response) : sendError(response, NO_RUN);
-    };
-    answer().catch(() => response.destroy());
+    if (!lease) return sendError(response, NO_RUN);
+    serve(request, response, lease, { settings, providers, backoffMs }).catch((error) => response.destroy(error));
   });
   server.on('connection', (socket) => socket.unref());
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -79,11 +75,6 @@ export async function startRelay(settings: Settings, stateDir: string, { backoff
       const lease = new RunLease(route, settings, () => leases.delete(token));
       leases.set(token, lease);
       return lease;
-    },
-
-    divert(token, listener) {
-      diverted.set(token, listener);
-      return () => void diverted.delete(token);
     },
 
     blocked(name) {

@@ -1,4 +1,3 @@
-import type { RequestListener } from 'node:http';
 import type { ProviderName } from '../settings/schema.ts';
 import type { Usage } from './usage.ts';
 
@@ -16,6 +15,8 @@ export interface Route {
   maxSteps: number;
   /** Removes secrets from raw JSON text. Applied to every request body, and to what a provider says in an error. */
   redact(text: string): string;
+  /** Awaited before each request is read. Must not reject. */
+  beforeRequest?(): Promise<void>;
   /** Called after each completed reply, and about once a second while one streams. Must not throw. */
   onProgress?(): void;
 }
@@ -49,8 +50,6 @@ export interface Relay {
   readonly url: string;
   /** Makes `token` valid until the lease is closed. An earlier lease on the same token is closed first. */
   open(token: string, route: Route): Lease;
-  /** Has `listener` answer a token's requests, with no provider involved, until the function returned is called. */
-  divert(token: string, listener: RequestListener): () => void;
   /** Why the provider is not being called, while its quota is known to be spent. */
   blocked(provider: ProviderName): string | undefined;
   close(): Promise<void>;

@@ -4,9 +4,10 @@ import { namesIn, statOf } from '../common/files.ts';
 import { isInside, realPath } from '../common/paths.ts';
 import { CREDENTIAL_STORES } from '../common/protected-paths.ts';
 import { homesOf } from './hidden.ts';
+import { overlayArguments } from './overlays.ts';
 import { policyFor } from './policy.ts';
-import { type Rule, settle, type Wish, wish } from './rules.ts';
-import type { Confinement, Launch } from './sandbox.ts';
+import { type PathRequest, type PathRule, request, resolveRules } from './rules.ts';
+import type { Confinement, Mount, Wrapper } from './sandbox.ts';
 import { standIn } from './stand-ins.ts';
 
 const TMP = '/tmp';
@@ -20,45 +21,53 @@ const TOOL_SETTINGS =
  * A mount that hides a file vanishes when the file is replaced, as Claude Code replaces `~/.claude.json` and shells
  * their histories all day. So a home folder is hidden as a whole, and its folders and tool settings are put back.
  */
-function rebuiltHome(home: string): Wish[] {
+function rebuiltHome(home: string): PathRequest[] {
   const isStore = (name: string) => CREDENTIAL_STORES.includes(name.replace(/(?<=.)\.(?:lock|bak|backup|old)\b.*/, ''));
   const kept = namesIn(home)
     .filter((name) => TOOL_SETTINGS.test(name) || (!isStore(name) && statOf(`${home}/${name}`)?.isDirectory()))
-    .flatMap((name) => wish('reveal', [`${home}/${name}`]).slice(-1));
-  return [...wish('hidden', [home]), ...kept];
+    .flatMap((name) => request('reveal', [`${home}/${name}`]).slice(-1));
+  return [...request('hidden', [home]), ...kept];
 }
 
 /** The resolver's settings, which are usually a link into the hidden `/run`. */
-function resolver(): Wish[] {
+function resolver(): PathRequest[] {
   const isLink = realPath(RESOLVER) !== RESOLVER;
-  return isLink ? wish('reveal', [path.resolve('/etc', readlinkSync(RESOLVER))]) : [];
+  return isLink ? request('reveal', [path.resolve('/etc', readlinkSync(RESOLVER))]) : [];
 }
 
 /** Every folder and file that is mounted in the sandbox, parents first. */
-function rulesFor(confinement: Confinement, wishes: Wish[]): Rule[] {
+function rulesFor(confinement: Confinement, requests: PathRequest[]): PathRule[] {
   const homes = homesOf(confinement).filter((home) => home !== TMP && home !== '/');
-  const rules = settle([...wish('hidden', [TMP]), ...homes.flatMap(rebuiltHome), ...resolver(), ...wishes]);
+  const rules = resolveRules([...request('hidden', [TMP]), ...homes.flatMap(rebuiltHome), ...resolver(), ...requests]);
   // Mount points must not be made in the private /tmp, where a command could swap their parents for links.
   const parents = [...rules.map((rule) => rule.path), `${confinement.home}/`]
     .map((target) => /^\/tmp\/[^/]+(?=\/)/.exec(target)?.[0] ?? '')
     .filter((parent) => parent && !rules.some((rule) => rule.path === parent));
-  const covers = [...new Set(parents)].flatMap((parent): Rule[] => {
+  const covers = [...new Set(parents)].flatMap((parent): PathRule[] => {
     const stats = statOf(parent);
     return stats ? [{ path: parent, access: 'hidden', stats }] : [];
   });
   return [...covers, ...rules.filter((rule) => rule.path !== TMP)];
 }
 
-function mountsFor(rules: Rule[], { sessionRoot }: Confinement): string[] {
-  const mounts = rules.flatMap(({ path: target, access, stats, link, standIn: copy }) => {
+function mountArguments(mount: Mount): string[] {
+  return 'source' in mount ? ['--ro-bind-try', mount.source, mount.target] : overlayArguments(mount);
+}
+
+function mountsFor(rules: PathRule[], { sessionRoot, copy: view }: Confinement): string[] {
+  const mounts = rules.flatMap(({ path: target, access, stats, link, standIn: copy, source = target }) => {
     if (link) return ['--symlink', link, target];
-    if (access === 'write') return ['--bind', target, target];
+    if (access === 'write') return ['--bind', source, target];
     if (access === 'read') return ['--ro-bind', target, target];
     return stats.isDirectory() ? ['--tmpfs', target] : ['--ro-bind', copy ?? standIn(sessionRoot, ''), target];
   });
   // Hidden folders become read-only last, once the mount points in them are made.
   const hiddenFolders = rules.filter(({ access, stats }) => access === 'hidden' && stats.isDirectory());
-  return [...mounts, ...hiddenFolders.flatMap((rule) => ['--remount-ro', rule.path])];
+  return [
+    ...mounts,
+    ...(view?.mounts ?? []).flatMap(mountArguments),
+    ...hiddenFolders.flatMap((rule) => ['--remount-ro', rule.path]),
+  ];
 }
 
 /** Root keeps no capability, except those it needs to work in another user's folder. They cannot lift a mount. */
@@ -68,9 +77,9 @@ function capabilities({ workspace }: Confinement): string[] {
   return ['--cap-drop', 'ALL', ...kept.flatMap((capability) => ['--cap-add', capability])];
 }
 
-export function withBubblewrap(program: string, confinement: Confinement): Launch {
-  const { wishes, env } = policyFor(confinement, TMP);
-  const rules = rulesFor(confinement, wishes);
+export function withBubblewrap(program: string, confinement: Confinement): Wrapper {
+  const { requests, env } = policyFor(confinement, TMP);
+  const rules = rulesFor(confinement, requests);
   const prefix = [
     ...[program, '--die-with-parent', '--new-session', '--unshare-pid', '--unshare-ipc', ...capabilities(confinement)],
     ...['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--bind', confinement.temp, TMP],
@@ -81,11 +90,12 @@ export function withBubblewrap(program: string, confinement: Confinement): Launc
   if (process.getuid?.() === 0) env.TAR_OPTIONS ??= '--no-same-owner';
 
   // A mount holds on to a file, not to its name, unless the name is one that the sandbox made itself.
-  const isMadeUp = (rule: Rule) =>
+  const isMadeUp = (rule: PathRule) =>
     rule.access === 'hidden' &&
     rules.findLast((above) => above !== rule && isInside(above.path, rule.path))?.access === 'hidden';
-  const holds = rules
-    .filter((rule) => !rule.link && !isMadeUp(rule))
-    .map(({ stats }) => [stats.ino, stats.birthtimeMs]);
-  return { prefix, env, scratch: [TMP], holds };
+  const identities = [
+    ...rules.filter((rule) => !rule.link && !isMadeUp(rule)).map(({ stats }) => stats),
+    ...(confinement.copy?.mounts ?? []).map((mount) => statOf('source' in mount ? mount.source : mount.target)),
+  ].map((stats) => [stats?.ino, stats?.birthtimeMs]);
+  return { prefix, env, identities };
 }

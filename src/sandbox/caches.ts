@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import path from 'node:path';
+import { debug } from '../common/debug.ts';
 import { namesIn } from '../common/files.ts';
 import { words } from '../common/protected-paths.ts';
 import type { Confinement } from './sandbox.ts';
@@ -77,8 +78,9 @@ function makePrivateFolders({ temp, sessionRoot }: Confinement, tools: (ToolFold
       }
     }
     renameSync(staging, path.join(temp, PRIVATE));
-  } catch {
+  } catch (error) {
     // Something has taken the name. The tools fill their folders by themselves.
+    debug('making private caches', error);
     rmSync(staging, { recursive: true, force: true });
   }
 }

@@ -5,7 +5,7 @@ import { namesIn, statOf } from '../common/files.ts';
 import { isInside, realPath } from '../common/paths.ts';
 import { CONTROL_PATHS } from '../common/protected-paths.ts';
 import { tryJson } from '../common/text.ts';
-import { configValues, findRepository, type Repository, readSmall } from './repository.ts';
+import { configValues, findRepository, type Repository, readSmall } from '../git/repository.ts';
 
 const IN_GIT_DIR = CONTROL_PATHS.filter((name) => name.startsWith('.git/')).map((name) => name.slice('.git/'.length));
 
@@ -87,11 +87,11 @@ function isInert(file: string): boolean {
 }
 
 /**
- * Notes which control files are absent before a run. The function that it returns gives the absolute paths of those
+ * Notes which control files are absent before a command. The function that it returns gives the absolute paths of those
  * that have appeared since, and of those that were symbolic links and have been replaced. It cannot tell who did it.
  */
 export function watchControlFiles(workspace: string): () => string[] {
-  const repository = findRepository(workspace, () => false);
+  const repository = findRepository(workspace, '/');
   const files = [path.join(workspace, '.git'), ...controlFiles(workspace, repository)];
   const linkedFolders = files.map(path.dirname).filter((folder) => stateOf(folder).startsWith('link'));
   const watched = [...files, ...linkedFolders]

@@ -3,10 +3,12 @@ import path from 'node:path';
 import { namesIn, statOf } from '../common/files.ts';
 import { isInside, realPath } from '../common/paths.ts';
 import { CREDENTIAL_STORES, SHELL_FILES, words } from '../common/protected-paths.ts';
-import { readSmall } from './repository.ts';
-import { type Wish, wish } from './rules.ts';
+import { readSmall } from '../git/repository.ts';
+import { type PathRequest, request } from './rules.ts';
 import type { Confinement } from './sandbox.ts';
 import { MIXED_FILES, standIn } from './stand-ins.ts';
+
+type Surroundings = Pick<Confinement, 'home' | 'serverEnv' | 'workspace' | 'sessionRoot'>;
 
 /** Where daemons keep their sockets. */
 const SOCKET_FOLDERS = [
@@ -45,7 +47,7 @@ function pathsIn(value = ''): string[] {
 }
 
 /** The home folder, and the account's own where `HOME` names another: ssh and Java go by the account. */
-export function homesOf({ home }: Confinement): string[] {
+export function homesOf({ home }: Surroundings): string[] {
   try {
     const { homedir, uid } = userInfo();
     return statOf(homedir)?.uid === uid ? [...new Set([home, realPath(homedir)])] : [home];
@@ -55,7 +57,7 @@ export function homesOf({ home }: Confinement): string[] {
 }
 
 /** Each credential store that may exist, with its name in the table and whether the user's tools go by it. */
-function storesOf(confinement: Confinement): { name: string; file: string; inUse: boolean }[] {
+function storesOf(confinement: Surroundings): { name: string; file: string; inUse: boolean }[] {
   const roots = [
     ...homesOf(confinement).map((folder) => ({ folder, prefix: '', names: CREDENTIAL_STORES })),
     ...Object.entries(MOVED_FOLDERS).flatMap(([variable, prefix]) =>
@@ -83,16 +85,16 @@ function storesOf(confinement: Confinement): { name: string; file: string; inUse
 }
 
 /** Everything that a confined command must not see, apart from the session root. */
-export function hiddenPlaces(confinement: Confinement): { wishes: Wish[]; npmrc?: string } {
+export function hiddenPlaces(confinement: Surroundings): { requests: PathRequest[]; npmrc?: string } {
   const { serverEnv, workspace, sessionRoot, home } = confinement;
   const located = LOCATORS.flatMap((variable) => pathsIn(serverEnv[variable])).filter(
     (target) => !isInside(target, home) && !isInside('/dev', target),
   );
-  const wishes = wish('hidden', [...SOCKET_FOLDERS, ...(process.getuid?.() === 0 ? ROOT_ONLY : []), ...located]);
+  const requests = request('hidden', [...SOCKET_FOLDERS, ...(process.getuid?.() === 0 ? ROOT_ONLY : []), ...located]);
 
   let npmrc: string | undefined;
   for (const { name, file, inUse } of storesOf(confinement)) {
-    const [store] = wish('hidden', [file]);
+    const [store] = request('hidden', [file]);
     // A history that is linked to /dev/null has nothing to hide.
     if (!store || store.stats.isCharacterDevice() || isInside(store.path, home)) continue;
     // A file that is linked into a repository of dotfiles is the work itself. Hidden, git would see it as emptied.
@@ -100,12 +102,12 @@ export function hiddenPlaces(confinement: Confinement): { wishes: Wish[]; npmrc?
 
     const clean = store.stats.isFile() ? MIXED_FILES[name] : undefined;
     if (!clean) {
-      wishes.push(store);
+      requests.push(store);
       continue;
     }
     const copy = standIn(sessionRoot, clean(inUse ? readSmall(file) : ''));
-    wishes.push({ ...store, standIn: copy }, ...wish('reveal', [file]).filter(({ link }) => link));
+    requests.push({ ...store, standIn: copy }, ...request('reveal', [file]).filter(({ link }) => link));
     if (name === '.npmrc' && inUse) npmrc = copy;
   }
-  return { wishes, npmrc };
+  return { requests, npmrc };
 }

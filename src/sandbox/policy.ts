@@ -2,16 +2,16 @@ import path from 'node:path';
 import { isInside, realPath } from '../common/paths.ts';
 import { pathFolders } from '../common/programs.ts';
 import { words } from '../common/protected-paths.ts';
+import { findRepository, ownsGitFolder } from '../git/repository.ts';
 import { openCaches } from './caches.ts';
 import { controlFiles } from './control-files.ts';
 import { hiddenPlaces } from './hidden.ts';
-import { findRepository } from './repository.ts';
-import { type Wish, wish } from './rules.ts';
-import type { Confinement } from './sandbox.ts';
+import { type PathRequest, request } from './rules.ts';
+import type { Confinement, CopyView } from './sandbox.ts';
 
 /** What a confined command may see and change, on any platform. */
 export interface Policy {
-  wishes: Wish[];
+  requests: PathRequest[];
   /** The command's whole environment. */
   env: Record<string, string>;
   /** The user's npm settings without their tokens. */
@@ -45,36 +45,62 @@ function namedByVariables(env: Record<string, string>): string[] {
   return TOOL_VARIABLES.flatMap((name) => pathFolders(env[name])).map((target) => path.resolve(target));
 }
 
+/** In place, the workspace and its git folder are open, but not the control files in them. */
+function inPlace({ workspace, readOnly, home }: Confinement): PathRequest[] {
+  const found = findRepository(workspace, home);
+  const repository = found && ownsGitFolder(found) ? found : undefined;
+  return [
+    ...request('reveal', repository ? [repository.root] : []),
+    ...request(readOnly ? 'read' : 'write', [
+      workspace,
+      ...(repository ? [repository.commonDir, repository.gitDir] : []),
+    ]),
+    ...request('protect', controlFiles(workspace, repository)),
+  ];
+}
+
+/** All of a copy is open. What must not reach the project is left behind when its changes land. */
+function inCopy({ folder, tree, original, mounts }: CopyView): PathRequest[] {
+  if (mounts) return request('write', [tree]).map((rule) => ({ ...rule, path: original, source: tree }));
+  return [
+    ...request('hidden', [path.dirname(folder)]),
+    ...request('read', [folder, original]),
+    ...request('write', [tree]),
+  ];
+}
+
 /** `tempAsSeen` is where the command finds its private temporary folder. */
 export function policyFor(confinement: Confinement, tempAsSeen: string): Policy {
-  const { workspace, readOnly, home, sessionRoot, temp, env } = confinement;
-  // A repository of dotfiles in the home folder is not the workspace's.
-  const isTooHigh = (folder: string) => isInside(folder, home) || folder === sessionRoot || folder === '/tmp';
-  const repository = findRepository(workspace, isTooHigh);
-  const project = [workspace, ...(repository ? [repository.commonDir, repository.gitDir] : [])];
+  const { workspace, sessionRoot, temp, env, copy } = confinement;
+  const project = copy ? inCopy(copy) : inPlace(confinement);
   const caches = openCaches(confinement, tempAsSeen);
   const hidden = hiddenPlaces(confinement);
 
   // An earlier command may have left a link wherever it could write, to have its target opened for the next.
-  const open = [temp, ...project, ...confinement.writable, ...caches.writable];
+  const projectFolders = project.filter(({ access }) => access === 'write').map((rule) => rule.path);
+  const open = [temp, workspace, ...projectFolders, ...confinement.writable, ...caches.writable];
   const isPlanted = (target: string) =>
     open.some((folder) => folder !== target && isInside(folder, target)) && realPath(target) !== target;
-  const grant = (access: Wish['access'], targets: string[]) =>
-    wish(
+  // A writable folder inside the workspace would be a way round its copy.
+  const isCovered = (target: string) => copy && isInside(workspace, target) && !isInside(sessionRoot, target);
+  const grant = (access: PathRequest['access'], targets: string[]) =>
+    request(
       access,
-      targets.filter((target) => !isPlanted(target)),
+      targets.filter((target) => !isPlanted(target) && !(access === 'write' && isCovered(target))),
     );
 
   return {
-    wishes: [
-      ...grant('reveal', [...toolchains(env), ...caches.readable, ...(repository ? [repository.root] : [])]),
-      ...grant('write', caches.writable),
-      ...hidden.wishes,
-      ...wish('hidden', [sessionRoot]),
+    requests: [
+      ...grant('reveal', [...toolchains(env), ...caches.readable]),
+      ...grant(
+        'write',
+        caches.writable.filter((cache) => !copy || !isInside(copy.original, cache)),
+      ),
+      ...hidden.requests,
+      ...request('hidden', [sessionRoot]),
       ...grant('reveal', confinement.readable),
       ...grant('write', [temp, ...confinement.writable]),
-      ...wish(readOnly ? 'read' : 'write', project),
-      ...wish('protect', controlFiles(workspace, repository)),
+      ...project,
     ],
     env: { ...env, ...caches.variables, TMPDIR: tempAsSeen, TMP: tempAsSeen, TEMP: tempAsSeen },
     npmrc: hidden.npmrc,

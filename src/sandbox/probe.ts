@@ -1,8 +1,7 @@
-import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { promisify } from 'node:util';
+import { type ExecaError, execa } from 'execa';
 import { messageOf } from '../common/errors.ts';
 import { realPath } from '../common/paths.ts';
 import { oneLine } from '../common/text.ts';
@@ -27,13 +26,19 @@ export async function probe(wrap: Sandbox['wrap']): Promise<string | undefined> 
     const confinement = { ...folders, readOnly: false, env: {}, serverEnv: {} };
     const { command, env } = wrap(['/bin/sh', '-c', ATTEMPTS, 'probe', home], confinement);
     const [program = '', ...args] = command;
-    const { stdout } = await promisify(execFile)(program, args, { env, timeout: 10_000, killSignal: 'SIGKILL' });
+    const { stdout } = await execa(program, args, {
+      cwd: workspace,
+      env,
+      extendEnv: false,
+      timeout: 10_000,
+      killSignal: 'SIGKILL',
+    });
 
     if (!existsSync(path.join(workspace, 'inside'))) return 'it did not run a command';
     return stdout.includes('visible') || existsSync(path.join(home, 'outside')) ? 'it does not confine' : undefined;
   } catch (error) {
-    const { stderr, cmd } = error as { stderr?: string; cmd?: string };
-    return oneLine(stderr || (cmd ? 'it failed without a message' : messageOf(error)), 120);
+    const { stderr, command } = error as Partial<ExecaError<object>>;
+    return oneLine(stderr || (command ? 'it failed without a message' : messageOf(error)), 120);
   } finally {
     if (root) rmSync(root, { recursive: true, force: true });
   }

@@ -1,15 +1,47 @@
 import { shortHash } from '../common/hash.ts';
 import { findProgram, pathFolders } from '../common/programs.ts';
 import { withBubblewrap } from './bubblewrap.ts';
+import { overlaysWith } from './overlays.ts';
 import { probe } from './probe.ts';
 import { withSeatbelt } from './seatbelt.ts';
+
+export interface OverlayMount {
+  target: string;
+  /** From the bottom up. They are never written. */
+  lower: string[];
+  upper: string;
+  work: string;
+}
+
+/** An overlay, or a file or folder that is shown read-only. */
+export type Mount = OverlayMount | { target: string; source: string };
+
+/** A private copy of a project. */
+export interface CopyView {
+  /** Holds `tree`, and what else belongs to the copy. */
+  folder: string;
+  tree: string;
+  /** The project's own folder. */
+  original: string;
+  /** With these, `tree` is shown at the path of `original`, and they are mounted in it. */
+  mounts?: Mount[];
+}
+
+export interface Overlays {
+  /** Whether `lower` can be mounted with its upper layers in the folder `place`. */
+  workOn(lower: string, place: string): Promise<boolean>;
+  /** Writes what these layers show together to the new folder `target`. */
+  flatten(layers: string[], mountPoint: string, target: string): Promise<void>;
+}
 
 /** Where one command runs. All paths are absolute. */
 export interface Confinement {
   cwd: string;
-  /** A real path. It may be a subfolder of a repository, a linked worktree, or lie in `sessionRoot`. */
+  /** The user's folder, as a real path. It may be a subfolder of a repository, or a linked worktree. */
   workspace: string;
-  /** Whether the workspace and its git folder are read-only. */
+  /** Without one, the command works in the workspace itself. */
+  copy?: CopyView;
+  /** In place, whether the workspace and its git folder are read-only. */
   readOnly: boolean;
   /** The agent's private temporary folder, which exists and lies in `sessionRoot`. On Linux it appears as `/tmp`. */
   temp: string;
@@ -29,8 +61,6 @@ export interface Wrapped {
   command: string[];
   /** The whole environment, with `TMPDIR` and the caches' variables. */
   env: Record<string, string>;
-  /** The temporary folders, as the command sees them. */
-  scratch: string[];
   /** Stays the same for as long as a process wrapped earlier is confined exactly as a new one would be. */
   fingerprint: string;
 }
@@ -39,24 +69,23 @@ export interface Sandbox {
   kind: 'bubblewrap' | 'sandbox-exec' | 'none';
   /** Why there is no sandbox, and the fix. Absent when it was switched off. */
   problem?: string;
-  /** End a wrapped command with `endTagged`: a signal to the wrapper itself kills all inside it at once. */
+  overlays?: Overlays;
   wrap(command: string[], confinement: Confinement): Wrapped;
 }
 
 /** One platform's way to confine a command. */
-export interface Launch {
+export interface Wrapper {
   /** What goes before the command. */
   prefix: string[];
   env: Record<string, string>;
-  scratch: string[];
   /** Whatever the confinement depends on that `prefix` does not show. */
-  holds: unknown[];
+  identities: unknown[];
 }
 
 interface Mechanism {
   kind: Sandbox['kind'];
   program: string;
-  launch(program: string, confinement: Confinement): Launch;
+  wrapper(program: string, confinement: Confinement): Wrapper;
   install: string;
   repair: string;
 }
@@ -65,14 +94,14 @@ const MECHANISMS: Partial<Record<NodeJS.Platform, Mechanism>> = {
   linux: {
     kind: 'bubblewrap',
     program: 'bwrap',
-    launch: withBubblewrap,
+    wrapper: withBubblewrap,
     install: 'install it (apt install bubblewrap) and restart the server',
     repair: 'allow it to create user namespaces, as docs/safety.md describes',
   },
   darwin: {
     kind: 'sandbox-exec',
     program: '/usr/bin/sandbox-exec',
-    launch: withSeatbelt,
+    wrapper: withSeatbelt,
     install: 'run the server in a Linux machine with bubblewrap',
     repair: 'start the server outside any other sandbox',
   },
@@ -85,7 +114,6 @@ function unconfined(problem?: string): Sandbox {
     wrap: (command, { env, temp }) => ({
       command,
       env: { ...env, TMPDIR: temp, TMP: temp, TEMP: temp },
-      scratch: [temp],
       fingerprint: 'none',
     }),
   };
@@ -99,18 +127,19 @@ export async function openSandbox(
   if (mode === 'off') return unconfined();
   const mechanism = MECHANISMS[process.platform];
   if (!mechanism) return unconfined('This platform has no sandbox: run the server on Linux, WSL 2 or macOS.');
-  const { kind, launch, install, repair } = mechanism;
+  const { kind, wrapper, install, repair } = mechanism;
   // `npm run` and `npx` put a project's own programs on PATH, and a child can write those.
   const folders = pathFolders(env.PATH ?? '/usr/bin:/bin').filter((folder) => !folder.includes('/node_modules/'));
   const program = findProgram(mechanism.program, folders);
   if (!program) return unconfined(`${kind} was not found: ${install}.`);
 
   const wrap: Sandbox['wrap'] = (command, confinement) => {
-    const { prefix, env, scratch, holds } = launch(program, confinement);
+    const { prefix, env, identities } = wrapper(program, confinement);
     const added = Object.entries(env).filter(([name, value]) => confinement.env[name] !== value);
-    const fingerprint = shortHash(JSON.stringify([prefix, added, holds]), 32);
-    return { command: [...prefix, ...command], env, scratch, fingerprint };
+    const fingerprint = shortHash(JSON.stringify([prefix, added, identities]), 32);
+    return { command: [...prefix, ...command], env, fingerprint };
   };
   const reason = await probe(wrap);
-  return reason ? unconfined(`${kind} does not work here (${reason}): ${repair}.`) : { kind, wrap };
+  if (reason) return unconfined(`${kind} does not work here (${reason}): ${repair}.`);
+  return { kind, wrap, overlays: kind === 'bubblewrap' ? overlaysWith(program) : undefined };
 }

@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { policyFor } from './policy.ts';
-import { type Rule, settle, wish } from './rules.ts';
-import type { Confinement, Launch } from './sandbox.ts';
+import { type PathRule, request, resolveRules } from './rules.ts';
+import type { Confinement, Wrapper } from './sandbox.ts';
 
 const quoted = (text: string) => `"${text.replace(/["\\]/g, '\\$&')}"`;
 
@@ -39,7 +39,7 @@ function foldersAbove(target: string): string[] {
   return parent === target ? [] : [parent, ...foldersAbove(parent)];
 }
 
-function linesFor({ path: target, access }: Rule): string[] {
+function linesFor({ path: target, access }: PathRule): string[] {
   const filter = `(subpath ${quoted(target)})`;
   const sockets = `network-outbound (remote unix-socket ${filter})`;
   if (access === 'hidden') return [`(deny file-read* file-write* ${filter})`, `(deny ${sockets})`];
@@ -51,9 +51,9 @@ function linesFor({ path: target, access }: Rule): string[] {
   ];
 }
 
-export function withSeatbelt(program: string, confinement: Confinement): Launch {
-  const { wishes, env, npmrc } = policyFor(confinement, confinement.temp);
-  const rules = settle([...wishes, ...wish('reveal', npmrc ? [npmrc] : [])]);
+export function withSeatbelt(program: string, confinement: Confinement): Wrapper {
+  const { requests, env, npmrc } = policyFor(confinement, confinement.temp);
+  const rules = resolveRules([...requests, ...request('reveal', npmrc ? [npmrc] : [])]);
   // Resolving a path looks at each folder above it, hidden or not.
   const passages = new Set(
     rules.filter(({ access }) => access !== 'hidden').flatMap((rule) => foldersAbove(rule.path)),
@@ -67,5 +67,5 @@ export function withSeatbelt(program: string, confinement: Confinement): Launch 
 
   // Nothing can be mounted over a file here, so npm is pointed at the copy.
   if (npmrc) env.npm_config_userconfig = npmrc;
-  return { prefix: [program, '-p', profile], env, scratch: [confinement.temp], holds: [] };
+  return { prefix: [program, '-p', profile], env, identities: [] };
 }

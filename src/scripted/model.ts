@@ -111,7 +111,7 @@ function send(response: ServerResponse, { model, stream }: ModelRequest['body'],
 }
 
 /** Answers Anthropic Messages requests by a script. Every reply counts as 100 input and 20 output tokens. */
-export const scriptedListener =
+const scriptedListener =
   (script: Script): RequestListener =>
   async (incoming, response) => {
     const body = (await json(incoming).catch(() => undefined)) as ModelRequest['body'] | undefined;

@@ -1,6 +1,6 @@
-import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { setRecent } from '../common/recent.ts';
+import { findRepository } from '../git/repository.ts';
 import type { Settings } from '../settings/settings.ts';
 import { cutsFor, hiddenDigits } from './cuts.ts';
 import { providerKeys } from './environment.ts';
@@ -66,13 +66,9 @@ function redactorsFor(secrets: Secret[]): () => Redactor {
 }
 
 /** The folders from the workspace's parent up to the root of its repository, if it lies in one. */
-function foldersUpToRepository(workspace: string): string[] {
-  const above: string[] = [];
-  for (let folder = workspace; !existsSync(path.join(folder, '.git')); above.push(folder)) {
-    if (folder === path.dirname(folder)) return [];
-    folder = path.dirname(folder);
-  }
-  return above;
+function foldersUpToRepository(workspace: string, home: string): string[] {
+  const root = findRepository(workspace, home)?.root ?? workspace;
+  return root === workspace ? [] : [path.dirname(workspace), ...foldersUpToRepository(path.dirname(workspace), home)];
 }
 
 const REMEMBERED_WORKSPACES = 16;
@@ -81,9 +77,11 @@ export class Secrets {
   /** Hides the provider keys and the secrets in the server's environment. */
   readonly server: Redactor;
   readonly #own: Secret[];
+  readonly #home: string;
   readonly #workspaces = new Map<string, { files: SecretFiles; found: Secret[][]; redactor: () => Redactor }>();
 
-  constructor({ env }: Settings) {
+  constructor({ env, home }: Settings) {
+    this.#home = home;
     this.#own = [
       ...providerKeys(env).map(strongSecret),
       ...Object.entries(env).flatMap(([name, value = '']) => secretsOf(name, value.trim())),
@@ -91,15 +89,16 @@ export class Secrets {
     this.server = redactorsFor(this.#own)();
   }
 
-  /** A redactor for the server's secrets and for those that the workspace's files hold now. */
-  async forWorkspace(workspace: string): Promise<Redactor> {
-    const known = this.#workspaces.get(workspace);
+  /** A redactor for the server's secrets and for those that the workspace's files, and its copy's, hold now. */
+  async forWorkspace(workspace: string, copy?: string): Promise<Redactor> {
+    const known = this.#workspaces.get(copy ?? workspace);
     const files = known?.files ?? new SecretFiles();
-    const found = await files.read(workspace, foldersUpToRepository(workspace));
+    const found = await files.read(workspace, foldersUpToRepository(workspace, this.#home));
+    if (copy) found.push(...(await files.read(copy, [])));
     const unchanged = known?.found.length === found.length && found.every((each, at) => each === known.found[at]);
     const redactor = unchanged ? known.redactor : redactorsFor([...this.#own, ...found.flat()]);
 
-    setRecent(this.#workspaces, workspace, { files, found, redactor }, REMEMBERED_WORKSPACES);
+    setRecent(this.#workspaces, copy ?? workspace, { files, found, redactor }, REMEMBERED_WORKSPACES);
     return redactor();
   }
 }

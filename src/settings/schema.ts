@@ -1,5 +1,5 @@
-import path from 'node:path';
 import * as z from 'zod';
+import { ISOLATIONS } from '../common/choices.ts';
 import { tryJson } from '../common/text.ts';
 
 const text = () => z.string();
@@ -101,9 +101,10 @@ export const VARIABLES = {
   GSA_SESSION_ROOT: {
     schema: text(),
     default: '~/.gsa-sessions',
-    about: 'Holds records, transcripts, snapshots and worktrees. Only its owner can read it.',
+    about: 'Holds records, transcripts, changes and private copies. Only its owner can read it.',
   },
   GSA_CLAUDE_BIN: { schema: text(), default: 'claude', about: 'The Claude Code program: a path, or a name on `PATH`.' },
+  GSA_ISOLATION: { schema: choice(ISOLATIONS), default: 'auto', about: 'The default for `isolation`.' },
   GSA_MAX_AGENTS: { schema: count(1), default: '4', about: 'Runs at once. More wait in a queue.' },
   GSA_MAX_STEPS: { schema: count(1), default: '40', about: 'Model calls in one run, repairs included.' },
   GSA_RUN_TIMEOUT: { schema: seconds(), default: '1800', about: 'Time for one run, from when it leaves the queue.' },
@@ -128,13 +129,14 @@ export const VARIABLES = {
   GSA_ALLOW_WRITE: { schema: flag(), default: 'on', about: 'Off, every workspace is read-only, whatever the profile.' },
   GSA_ALLOW_SHELL: { schema: flag(), default: 'on', about: 'Off, children have no shell. Verification still runs.' },
   GSA_WRITABLE: {
-    schema: list(path.delimiter === ':' ? /[,:]/ : /[,;]/),
+    schema: list(/[,:]/),
     about: 'Further folders that children may write, separated by commas or as in `PATH`.',
   },
   GSA_PASS_ENV: {
     schema: list(/[,:\s]/),
     about: 'Secret-looking variables that children may have, separated by commas. Never a provider key.',
   },
+  GSA_DEBUG: { schema: flag(), default: 'off', about: 'Logs steps and passed-over errors on stderr, without secrets.' },
 } as const satisfies Record<string, Variable>;
 
 export type VariableName = keyof typeof VARIABLES;

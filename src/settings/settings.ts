@@ -77,6 +77,7 @@ export function loadSettings(env: Environment, cwd: string) {
     workspace: folder(values.GSA_WORKSPACE ?? cwd),
     sessionRoot: folder(values.GSA_SESSION_ROOT),
     claudeBin: values.GSA_CLAUDE_BIN,
+    isolation: values.GSA_ISOLATION,
     maxAgents: values.GSA_MAX_AGENTS,
     maxSteps: values.GSA_MAX_STEPS,
     runTimeoutMs: values.GSA_RUN_TIMEOUT * 1000,
@@ -93,5 +94,6 @@ export function loadSettings(env: Environment, cwd: string) {
     allowShell: values.GSA_ALLOW_SHELL,
     writable: (values.GSA_WRITABLE ?? []).map(folder),
     passEnv: values.GSA_PASS_ENV ?? [],
+    debug: values.GSA_DEBUG,
   };
 }

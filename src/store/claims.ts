@@ -1,6 +1,7 @@
 import { readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { debug } from '../common/debug.ts';
 import { namesIn } from '../common/files.ts';
 import { isInside } from '../common/paths.ts';
 import { ifPresent, writing } from './files.ts';
@@ -11,7 +12,7 @@ export const HEARTBEAT_MS = 2000;
 const SILENCE_MS = 60_000;
 
 export interface Claim {
-  /** `agent` drives an agent. `writer` changes a workspace in place. `merge` applies or undoes. */
+  /** `agent` drives an agent. `writer` runs a command in place. `merge` lands or undoes. */
   kind: string;
   agentId: string;
   owner: string;
@@ -58,28 +59,24 @@ export class Claims {
     return this.all().find((claim) => claim.kind === 'agent' && claim.agentId === agentId && this.isLive(claim))?.owner;
   }
 
-  /** An agent that is writing in place in this workspace. */
-  writerIn(workspace: string): string | undefined {
-    return this.all().find((claim) => claim.kind === 'writer' && overlaps(claim, workspace) && this.isLive(claim))
-      ?.agentId;
+  /** Another agent with a command running in place in this workspace. */
+  writerIn(workspace: string, except: string): string | undefined {
+    const isWriter = (claim: Claim) => claim.kind === 'writer' && claim.agentId !== except;
+    return this.all().find((claim) => isWriter(claim) && overlaps(claim, workspace) && this.isLive(claim))?.agentId;
   }
 
   takeAgent(agentId: string): Release | undefined {
     return this.#take('agent', agentId, '', (other) => other.kind === 'agent' && other.agentId === agentId);
   }
 
-  /** Fails while another agent writes in this workspace, in a folder above it or in one below. */
-  takeWorkspace(agentId: string, workspace: string): Release | undefined {
-    return this.#take('writer', agentId, workspace, (other) => other.kind !== 'agent' && overlaps(other, workspace));
+  /** Fails during a merge in this workspace, in a folder above it or in one below. */
+  takeWriter(agentId: string, workspace: string): Release | undefined {
+    return this.#take('writer', agentId, workspace, (other) => other.kind === 'merge' && overlaps(other, workspace));
   }
 
-  /** Counts as a writer in the workspace, whoever else is. */
-  shareWorkspace(agentId: string, workspace: string): Release | undefined {
-    return this.#take('writer', agentId, workspace, () => false);
-  }
-
+  /** Fails during another merge there, and while a command runs in place. */
   takeMerge(agentId: string, workspace: string): Release | undefined {
-    return this.#take('merge', agentId, workspace, (other) => other.kind === 'merge' && overlaps(other, workspace));
+    return this.#take('merge', agentId, workspace, (other) => other.kind !== 'agent' && overlaps(other, workspace));
   }
 
   #take(kind: string, agentId: string, subject: string, isRival: (other: Claim) => boolean): Release | undefined {
@@ -100,8 +97,9 @@ export class Claims {
     const now = new Date();
     try {
       for (const file of this.#held) utimesSync(file, now, now);
-    } catch {
+    } catch (error) {
       // The session root is gone or read-only. The next write of a record reports that.
+      debug('heartbeat', error);
     }
   }
 }

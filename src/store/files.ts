@@ -6,7 +6,7 @@ import { replaceFile } from '../common/files.ts';
 import { tryJson } from '../common/text.ts';
 
 /** The version of every stored file. A change to what they mean needs a new number and a migration. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 export function makeFolder(folder: string): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });

@@ -5,7 +5,11 @@ import { shortHash } from '../common/hash.ts';
 export class Layout {
   readonly agents: string;
   readonly claims: string;
+  readonly copies: string;
+  readonly emptyGit: string;
+  readonly processes: string;
   readonly providers: string;
+  readonly workspaces: string;
   readonly trash: string;
   readonly usage: string;
   readonly lastPrune: string;
@@ -13,6 +17,10 @@ export class Layout {
   constructor(readonly root: string) {
     this.agents = path.join(root, 'agents');
     this.claims = path.join(root, 'claims');
+    this.copies = path.join(root, 'copies');
+    this.emptyGit = path.join(root, 'empty.git');
+    this.processes = path.join(root, 'processes');
+    this.workspaces = path.join(root, 'workspaces');
     this.providers = path.join(root, 'providers');
     this.trash = path.join(root, 'trash');
     this.usage = path.join(root, 'usage.jsonl');
@@ -30,11 +38,13 @@ export class Layout {
       claudeHome: inside('claude-home'),
       shell: inside('bash'),
       temp: inside('tmp'),
-      worktree: inside('worktree'),
-      checkCopy: inside('check-copy'),
-      ignored: inside('ignored'),
+      ledger: inside('changes.json'),
+      objects: inside('changes.git'),
+      base: inside('base.json'),
+      left: inside('left'),
       report: inside('report.html'),
-      quarantine: inside('quarantine'),
+      /** Where format 1 kept the agent's copy. */
+      formerWorktree: inside('worktree'),
     };
   }
 
@@ -44,7 +54,16 @@ export class Layout {
   }
 
   workspace(workspace: string) {
-    const folder = path.join(this.root, 'workspaces', shortHash(workspace));
-    return { snapshots: path.join(folder, 'snapshots'), handoff: path.join(folder, 'handoff.json') };
+    return this.workspaceFolder(shortHash(workspace));
+  }
+
+  workspaceFolder(name: string) {
+    const folder = path.join(this.workspaces, name);
+    return {
+      handoff: path.join(folder, 'handoff.json'),
+      snapshots: path.join(folder, 'in-place.git'),
+      /** Where format 1 kept the changes of all agents. */
+      formerSnapshots: path.join(folder, 'snapshots'),
+    };
   }
 }

@@ -1,6 +1,6 @@
-import { spawnSync } from 'node:child_process';
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { execaSync } from 'execa';
 import { codeOf } from '../common/errors.ts';
 import { shortHash } from '../common/hash.ts';
 
@@ -17,10 +17,11 @@ function startMark(pid: number): string | undefined {
     if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ESRCH') return undefined;
     if (codeOf(error) !== 'EPERM') throw error;
   }
-  if (process.platform === 'win32') return '0';
-  const { stdout } = spawnSync('/bin/ps', ['-o', 'lstart=', '-p', String(pid)], {
+  const { stdout } = execaSync('/bin/ps', ['-o', 'lstart=', '-p', String(pid)], {
     env: { TZ: 'UTC' },
-    encoding: 'utf8',
+    extendEnv: false,
+    stripFinalNewline: false,
+    reject: false,
   });
   return shortHash(stdout, 8);
 }

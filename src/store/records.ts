@@ -2,10 +2,6 @@ import * as z from 'zod';
 import { ISOLATIONS, PROFILE_NAMES } from '../common/choices.ts';
 import { PROVIDERS } from '../settings/schema.ts';
 
-const span = z.object({ before: z.string(), after: z.string() });
-
-const applies = z.array(z.object({ run: z.number(), span }));
-
 export const usageSchema = z.object({
   input: z.number(),
   output: z.number(),
@@ -35,62 +31,75 @@ export const agentSchema = z.object({
   model: z.string().optional(),
   maxSteps: z.number().optional(),
   isolation: z.enum(ISOLATIONS),
-  /** Worktree runs up to this number have been applied or discarded. */
-  settledThrough: z.number(),
-  /** Runs up to this number have been undone. */
-  undoneThrough: z.number(),
-  /** What each apply since the last undo did to the workspace, and the run that it followed. */
-  applies,
-  /** What the last undo did, the run that it followed, and the two fields above as they were before it. */
-  lastUndo: z.object({ run: z.number(), span, undoneThrough: z.number(), applies }).optional(),
+  /** As it was read. An agent of format 1 has no ledger until it is migrated. */
+  format: z.number().optional(),
 });
 
-export const runSchema = z.object({
+/** What a run has in every state. */
+const runFacts = z.object({
   agentId: z.string(),
   number: z.number(),
   /** The process that drives it. */
   owner: z.string(),
-  state: z.enum(['working', 'completed', 'completed_unverified', 'failed', 'cancelled']),
-  phase: z.enum(['queued', 'running', 'verifying', 'repairing', 'distilling']).optional(),
   createdAt: z.number(),
-  activity: z.string().optional(),
   /** When it last did something. Once it has ended, when it ended. */
   activeAt: z.number(),
-  tokensPerSecond: z.number().optional(),
-  /** The parked call that the parent is to answer. */
-  permission: z.record(z.string(), z.unknown()).optional(),
   /** The id of its first message in Claude Code's own record of the conversation. */
   messageId: z.string(),
   /** The verification, without any secret in it. */
   command: z.string(),
   editsChecks: z.boolean(),
-  /** The folder that the child worked in. */
+  /** The folder that the child worked in, as it saw it. */
   cwd: z.string().optional(),
-  isolated: z.boolean(),
-  /** The snapshot from before the turn in flight, or before a turn whose changes have yet to be read. */
-  openSince: z.string().optional(),
-  /** Snapshots around each turn that changed something. What verification wrote lies between them. */
-  spans: z.array(span),
   changedFiles: z.array(z.string()),
   changedCount: z.number(),
-  /** Files that were written while none of the child's calls was running. */
-  othersFiles: z.array(z.string()),
-  /** In a worktree, the ignored files and folders that it made, apart from dependencies and caches. */
-  ignoredFiles: z.array(z.string()),
   checksChanged: z.array(z.string()),
+  /** The files that kept its changes from landing. */
+  conflicts: z.array(z.string()).optional(),
+  /** The commands that install what its landed lockfiles list. */
+  install: z.array(z.string()).optional(),
+  /** Set when it ended before its changes could be recorded, as on a full disk. */
+  isUnrecorded: z.boolean().optional(),
   result: z.string().optional(),
   verification: verification.optional(),
   usage: usageSchema,
   usageByModel: z.record(z.string(), usageSchema),
   /** Set when the settings alone do not tell which model answered. */
   model: z.string().optional(),
-  finishReason: z
-    .enum(['max_steps', 'timeout', 'token_budget', 'loop', 'auth', 'quota', 'provider', 'crashed', 'interrupted'])
-    .optional(),
-  error: z.string().optional(),
   denied: z.number(),
   notes: z.array(z.string()),
 });
+
+const working = z.object({
+  state: z.literal('working'),
+  phase: z.enum(['queued', 'running', 'verifying', 'repairing', 'distilling']),
+  activity: z.string().optional(),
+  tokensPerSecond: z.number().optional(),
+  /** The parked call that the parent is to answer. */
+  permission: z.record(z.string(), z.unknown()).optional(),
+});
+
+const ending = z.discriminatedUnion('state', [
+  z.object({ state: z.enum(['completed', 'cancelled']) }),
+  z.object({ state: z.literal('completed_unverified'), error: z.string().optional() }),
+  z.object({
+    state: z.literal('failed'),
+    finishReason: z.enum([
+      'max_steps',
+      'timeout',
+      'token_budget',
+      'loop',
+      'auth',
+      'quota',
+      'provider',
+      'crashed',
+      'interrupted',
+    ]),
+    error: z.string(),
+  }),
+]);
+
+export const runSchema = z.intersection(runFacts, z.discriminatedUnion('state', [working, ...ending.options]));
 
 export const eventSchema = z.intersection(
   z.object({ at: z.number() }),
@@ -118,4 +127,6 @@ export type AgentRecord = z.infer<typeof agentSchema> & { runs: number };
 export type RunRecord = z.infer<typeof runSchema>;
 export type RunKey = Pick<RunRecord, 'agentId' | 'number'>;
 export type TranscriptEvent = z.infer<typeof eventSchema>;
-export type FinishReason = NonNullable<RunRecord['finishReason']>;
+export type Working = z.infer<typeof working>;
+export type Ending = z.infer<typeof ending>;
+export type FinishReason = Extract<Ending, { state: 'failed' }>['finishReason'];

@@ -6,6 +6,7 @@ import { oneLine } from '../common/text.ts';
 import { appendLine, DamagedRecord, parseLines, readLines, readRecord, writeRecord, writing } from './files.ts';
 import { parseId, runIdOf } from './ids.ts';
 import type { Layout } from './layout.ts';
+import { type Ledger, ledgerSchema } from './ledger.ts';
 import type { RunKey } from './records.ts';
 import {
   type AgentRecord,
@@ -67,8 +68,19 @@ export class Store {
     throw new Refusal(`Unknown id "${oneLine(id, 60)}". glm_list shows the recent agents and runs.`);
   }
 
-  saveAgent({ runs: _, ...agent }: AgentRecord): void {
+  saveAgent({ runs: _, format: __, ...agent }: AgentRecord): void {
     writeRecord(this.layout.agent(agent.id).record, agent);
+  }
+
+  ledger(agentId: string): Ledger {
+    return readRecord(this.layout.agent(agentId).ledger, ledgerSchema) ?? { waiting: [], landed: [] };
+  }
+
+  /** An empty ledger has no file, so dropping all changes works on a full disk. */
+  saveLedger(agentId: string, ledger: Ledger): void {
+    const file = this.layout.agent(agentId).ledger;
+    if (Object.values(ledger).flat().some(Boolean)) writeRecord(file, ledger);
+    else rmSync(file, { force: true });
   }
 
   close(agentId: string): void {
@@ -91,8 +103,8 @@ export class Store {
   }
 
   /** An agent's runs, the latest first, read as they are asked for. A damaged one costs only itself. */
-  *runsBackwards(agentId: string, from: number, above = 0): Generator<RunRecord> {
-    for (let number = from; number > above; number--) {
+  *runsBackwards(agentId: string, from: number): Generator<RunRecord> {
+    for (let number = from; number > 0; number--) {
       try {
         const run = this.findRun({ agentId, number });
         if (run) yield run;

@@ -2,7 +2,7 @@ import { chmodSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { isInside } from '../../src/common/paths.ts';
-import { settle } from '../../src/sandbox/rules.ts';
+import { resolveRules } from '../../src/sandbox/rules.ts';
 import { openSandbox } from '../../src/sandbox/sandbox.ts';
 import { withSeatbelt } from '../../src/sandbox/seatbelt.ts';
 import { commitAll, scratch } from '../support/scratch.ts';
@@ -33,18 +33,18 @@ test.skipIf(process.platform !== 'linux').each([
   });
 });
 
-test('the settled rules give each path the access that the wishes ask for', () => {
+test('the settled rules give each path the access that the requests ask for', () => {
   const place = fc
     .array(fc.constantFrom('a', 'b', 'ab'), { minLength: 1, maxLength: 3 })
     .map((names) => `/none/${names.join('/')}`);
   const wish = fc.record({ path: place, access: fc.constantFrom('hidden', 'read', 'write', 'reveal', 'protect') });
   const changes = { reveal: { hidden: 'read' }, protect: { write: 'read' } };
-  const property = fc.property(fc.array(wish, { maxLength: 12 }), place, (wishes, target) => {
-    const expected = wishes
+  const property = fc.property(fc.array(wish, { maxLength: 12 }), place, (requests, target) => {
+    const expected = requests
       .filter(({ path }) => isInside(path, target))
       .toSorted((a, b) => a.path.length - b.path.length)
       .reduce((now, { access }) => (changes[access] ? (changes[access][now] ?? now) : access), 'read');
-    expect(settle(wishes).findLast(({ path }) => isInside(path, target))?.access ?? 'read').toBe(expected);
+    expect(resolveRules(requests).findLast(({ path }) => isInside(path, target))?.access ?? 'read').toBe(expected);
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
 });

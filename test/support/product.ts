@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { execa } from 'execa';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
+import which from 'which';
 import { openSandbox } from '../../src/sandbox/sandbox.ts';
 import { startScriptedModel } from '../../src/scripted/model.ts';
 import { connect, constructedEnv, MAIN, obedient, processesWith } from './client.ts';
@@ -10,13 +11,29 @@ import { commitAll, scratch, writeFiles } from './scratch.ts';
 export * from './client.ts';
 
 export const hasSandbox = (await openSandbox('auto', { PATH: process.env.PATH })).kind !== 'none';
+const bwrap = which.sync('bwrap', { nothrow: true });
+const hasOverlays = hasSandbox && (await execa(bwrap, ['--help'])).stdout.includes('--overlay');
+
+/** The ways to make a copy that this machine has. `world` takes one as `way`. */
+export const WAYS = [hasOverlays && 'overlays', hasSandbox && 'no overlays', 'no mounts'].filter(Boolean);
+
+function settingsFor(way, root) {
+  if (way === 'no mounts') return { GSA_SANDBOX: 'off' };
+  if (way !== 'no overlays') return {};
+  // Stands in for a bubblewrap older than 0.11.
+  const script = `#!/bin/sh\ncase " $* " in *" --overlay-src "*) echo 'Unknown option' >&2; exit 1 ;; esac\nexec ${bwrap} "$@"\n`;
+  writeFiles(root, { 'old-bwrap/bwrap': script });
+  chmodSync(path.join(root, 'old-bwrap/bwrap'), 0o755);
+  return { PATH: `${root}/old-bwrap:${process.env.PATH}` };
+}
+
 export const hasProc = process.platform === 'linux';
 
 /** A scratch home and workspace with a scripted model, and no server yet. */
-export async function world({ files = {}, homeFiles = {}, env = {}, script = obedient, git = true } = {}) {
+export async function world({ files = {}, homeFiles = {}, env = {}, script = obedient, git = true, way } = {}) {
   const root = scratch();
-  const [home, workspace] = ['home', 'my projéct'].map((name) => path.join(root, name));
-  for (const folder of [home, workspace]) mkdirSync(folder);
+  const [home, workspace, gates] = ['home', 'my projéct', 'gates'].map((name) => path.join(root, name));
+  for (const folder of [home, workspace, gates]) mkdirSync(folder);
   writeFiles(workspace, files);
   writeFiles(home, homeFiles);
   if (git) commitAll(workspace);
@@ -27,12 +44,9 @@ export async function world({ files = {}, homeFiles = {}, env = {}, script = obe
     return script(request, response);
   });
   onTestFinished(model.close);
+  const base = { ...constructedEnv(home, model.url), GATES: gates, GSA_WRITABLE: gates, ...settingsFor(way, root) };
   const environment = (more = {}) =>
-    Object.fromEntries(
-      Object.entries({ ...constructedEnv(home, model.url), ...env, ...more }).filter(
-        ([, value]) => value !== undefined,
-      ),
-    );
+    Object.fromEntries(Object.entries({ ...base, ...env, ...more }).filter(([, value]) => value !== undefined));
   const sessionRoot = path.join(home, '.gsa-sessions');
 
   return {
@@ -46,6 +60,10 @@ export async function world({ files = {}, homeFiles = {}, env = {}, script = obe
     has: (name) => existsSync(path.resolve(workspace, name)),
     text: (name) => readFileSync(path.resolve(workspace, name), 'utf8'),
     write: (more) => writeFiles(workspace, more),
+    /** Waits until a command has come to `holdUntil(gate)`. */
+    reached: (gate) => expect.poll(() => existsSync(path.join(gates, `${gate}.reached`))).toBe(true),
+    /** Lets that command go on. */
+    open: (gate) => writeFiles(gates, { [gate]: '' }),
     /** What the model was last told about its tool calls. */
     results: () => requests.at(-1).results,
     /** Everything that has reached the provider. */
@@ -92,5 +110,6 @@ export async function product({ client = {}, ...options } = {}) {
   return { ...setting, ...(await setting.serve(client)) };
 }
 
-/** A shell command that waits until the test makes `name`, and first makes `name.reached`. */
-export const holdUntil = (name) => `touch ${name}.reached; while [ ! -e ${name} ]; do sleep 0.05; done`;
+/** A shell command that waits until the test opens this gate. Gates lie outside the workspace, so a copy sees them. */
+export const holdUntil = (gate) =>
+  `touch "$GATES/${gate}.reached"; while [ ! -e "$GATES/${gate}" ]; do sleep 0.05; done`;

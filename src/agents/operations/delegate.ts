@@ -1,15 +1,16 @@
+import { logFailure } from '../../common/debug.ts';
 import { messageOf, Refusal } from '../../common/errors.ts';
 import { oneLine } from '../../common/text.ts';
+import type { ProfileName } from '../../run/profiles.ts';
+import { taskPrompt } from '../../run/prompts.ts';
 import type { ProviderName } from '../../settings/schema.ts';
 import type { AgentRecord, RunRecord } from '../../store/records.ts';
 import { LIMITS } from '../limits.ts';
+import type { Uses } from '../parts.ts';
 import { acceptVerification, checkRoom, checkSetup, checkText, resolveModel, resolveWorkspace } from '../preflight.ts';
-import type { ProfileName } from '../profiles.ts';
-import { taskPrompt } from '../prompts.ts';
-import { needsWorktree } from '../run/placement.ts';
-import { startRun } from '../run/start.ts';
-import type { Runtime } from '../runtime.ts';
-import { type Purpose, reserveAgent } from '../spare.ts';
+import { type AgentKind, reserveAgent } from '../spare.ts';
+
+type Parts = Uses<'machine' | 'claims' | 'secrets' | 'runner' | 'spare'>;
 
 export interface Task {
   task: string;
@@ -35,61 +36,51 @@ export interface Refused {
   refused: string;
 }
 
-async function purposeOf(runtime: Runtime, options: TaskOptions, runs: number): Promise<Purpose> {
-  const { settings } = runtime;
-  const provider = options.provider ?? settings.provider;
-  await checkSetup(runtime, provider);
-  checkRoom(runtime, runs);
+async function kindOf({ machine, runner }: Parts, options: TaskOptions, runs: number): Promise<AgentKind> {
+  const { settings } = machine;
+  const { provider = settings.provider, profile = 'general', isolation = settings.isolation } = options;
+  await checkSetup(machine, provider);
+  checkRoom(runner, runs);
   const workspace = resolveWorkspace(settings, options.workspace);
-  return { workspace, provider, profile: options.profile ?? 'general', model: resolveModel(settings, options.model) };
+  return { workspace, provider, profile, isolation, model: resolveModel(settings, options.model) };
 }
 
-async function start(runtime: Runtime, task: Task, options: TaskOptions, purpose: Purpose, inTeam: boolean) {
+async function start(parts: Parts, task: Task, options: TaskOptions, kind: AgentKind, inTeam: boolean) {
+  const { machine, claims, secrets, runner, spare } = parts;
   checkText('task', task.task, LIMITS.task, options.context);
-  const command = await acceptVerification(runtime, purpose.workspace, task.verification);
-  const redactor = await runtime.secrets.forWorkspace(purpose.workspace);
-  const isolation = options.isolation ?? 'auto';
-  const spare = needsWorktree(runtime.settings, { ...purpose, isolation }, inTeam) ? undefined : runtime.spare;
-  const { id, release } = (await spare?.take(purpose)) ?? reserveAgent(runtime);
+  const command = await acceptVerification(machine, kind.workspace, task.verification);
+  const redactor = await secrets.forWorkspace(kind.workspace);
+  const { id, release } = (await spare?.take(kind)) ?? reserveAgent(claims);
 
   const agent: AgentRecord = {
-    ...purpose,
+    ...kind,
     id,
     name: task.name && oneLine(redactor.redact(task.name), 60),
     title: oneLine(redactor.redact(task.task), 80),
     createdAt: Date.now(),
-    origin: runtime.settings.workspace,
+    origin: machine.settings.workspace,
     maxSteps: options.max_steps,
-    isolation,
     runs: 0,
-    settledThrough: 0,
-    undoneThrough: 0,
-    applies: [],
   };
   const prompt = taskPrompt({ ...options, task: task.task });
-  const run = startRun(runtime, agent, release, {
-    prompt,
-    command,
-    redactor,
-    inTeam,
-    editsChecks: !!options.edits_checks,
-  });
-  spare?.prepare(purpose);
+  const run = runner.start(agent, release, { prompt, command, redactor, inTeam, editsChecks: !!options.edits_checks });
+  // Starting a spare would slow the runs in flight.
+  run.done.then(() => runner.live.size === 0 && spare?.prepare(kind)).catch(logFailure('starting a spare'));
   return run.record;
 }
 
 /** Starts a new agent on one task. */
-export async function delegate(runtime: Runtime, request: Task & TaskOptions): Promise<RunRecord> {
-  return start(runtime, request, request, await purposeOf(runtime, request, 1), false);
+export async function delegate(parts: Parts, request: Task & TaskOptions): Promise<RunRecord> {
+  return start(parts, request, request, await kindOf(parts, request, 1), false);
 }
 
 /** Starts an agent for each task, in order. A task that is refused costs the others nothing. */
-export async function delegateParallel(runtime: Runtime, request: { tasks: Task[] } & TaskOptions) {
-  const purpose = await purposeOf(runtime, request, request.tasks.length);
+export async function delegateParallel(parts: Parts, request: { tasks: Task[] } & TaskOptions) {
+  const kind = await kindOf(parts, request, request.tasks.length);
   const started: (RunRecord | Refused)[] = [];
   for (const task of request.tasks) {
     const refused = (error: unknown) => ({ name: task.name && oneLine(task.name, 60), refused: messageOf(error) });
-    started.push(await start(runtime, task, request, purpose, true).catch(refused));
+    started.push(await start(parts, task, request, kind, true).catch(refused));
   }
   const [first] = started;
   if (first && 'refused' in first && started.every((entry) => 'refused' in entry)) {

@@ -1,12 +1,13 @@
+import { holdWorkspace, resume } from '../../changes/landing.ts';
 import { Refusal } from '../../common/errors.ts';
+import { followUpPrompt, verificationNotice } from '../../run/prompts.ts';
 import { REDACTED } from '../../secrets/redactor.ts';
 import type { RunRecord } from '../../store/records.ts';
 import { LIMITS } from '../limits.ts';
+import type { Uses } from '../parts.ts';
 import { acceptVerification, checkRoom, checkSetup, checkText, resolveWorkspace } from '../preflight.ts';
-import { followUpPrompt, verificationNotice } from '../prompts.ts';
-import { startRun } from '../run/start.ts';
-import type { Runtime } from '../runtime.ts';
-import { holdIdleAgent } from './hold.ts';
+
+type Parts = Uses<'store' | 'claims' | 'secrets' | 'machine' | 'projects' | 'runner' | 'recovery'>;
 
 export interface FollowUp {
   agent_id: string;
@@ -15,43 +16,57 @@ export interface FollowUp {
   edits_checks?: boolean;
 }
 
+/** Holds an idle agent, after finishing any apply or undo of its that was cut off. */
+async function holdFinished({ claims, projects, recovery }: Parts, id: string) {
+  const held = await recovery.holdIdleAgent(id);
+  try {
+    const changes = projects.changesOf(held.agent);
+    using _ = changes.ledger.pending && (await holdWorkspace(claims, held.agent));
+    await resume(changes);
+    return held;
+  } catch (error) {
+    held.release();
+    throw error;
+  }
+}
+
 /** Steers an agent's run in flight, or starts its next one. */
-export async function followUp(runtime: Runtime, request: FollowUp): Promise<RunRecord> {
-  const { store } = runtime;
+export async function followUp(parts: Parts, request: FollowUp): Promise<RunRecord> {
+  const { store, machine, runner } = parts;
   const { id, workspace, provider, runs } = store.agent(request.agent_id);
   checkText('message', request.message, LIMITS.task);
-  await checkSetup(runtime, provider);
-  resolveWorkspace(runtime.settings, workspace);
-  const given = request.verification?.trim() && (await acceptVerification(runtime, workspace, request.verification));
-  const redactor = await runtime.secrets.forWorkspace(workspace);
+  await checkSetup(machine, provider);
+  resolveWorkspace(machine.settings, workspace);
+  const given = request.verification?.trim() && (await acceptVerification(machine, workspace, request.verification));
+  const redactor = await parts.secrets.forWorkspace(workspace);
   const prompt = followUpPrompt(request.message);
 
   if (store.isClosed(id))
     throw new Refusal(`Agent ${id} was cancelled and is closed. Start a new one with glm_delegate.`);
-  const live = runtime.live.get(id);
+  const live = runner.live.get(id);
   if (live?.steerable && !live.signal.aborted) {
     if (given) live.command = given;
     const editsChecks = request.edits_checks ?? live.record.editsChecks;
-    live.update({ command: redactor.redact(live.command), editsChecks });
+    live.emit({ type: 'steered', command: redactor.redact(live.command), editsChecks });
     live.steer(given ? `${prompt}\n\n${verificationNotice(given)}` : prompt);
     return live.record;
   }
   if (live) {
     await live.done;
-    return followUp(runtime, request);
+    return followUp(parts, request);
   }
 
-  checkRoom(runtime, 1);
+  checkRoom(runner, 1);
   const [previous] = store.runsBackwards(id, runs);
   const command = given || previous?.command;
   if (!command || (!given && command.includes(REDACTED))) {
     throw new Refusal('The previous verification command held a secret or cannot be read. Pass verification again.');
   }
   const editsChecks = request.edits_checks ?? previous?.editsChecks ?? false;
-  const held = await holdIdleAgent(runtime, id).catch((error) => {
+  const held = await holdFinished(parts, id).catch((error) => {
     // A second message that raced the first steers the run that the first began.
-    if (!runtime.live.has(id)) throw error;
+    if (!runner.live.has(id)) throw error;
   });
-  if (!held) return followUp(runtime, request);
-  return startRun(runtime, held.agent, held.release, { prompt, command, editsChecks, redactor, inTeam: false }).record;
+  if (!held) return followUp(parts, request);
+  return runner.start(held.agent, held.release, { prompt, command, editsChecks, redactor, inTeam: false }).record;
 }

@@ -1,23 +1,22 @@
 import { messageOf } from '../../common/errors.ts';
 import { isInside } from '../../common/paths.ts';
 import { sumUsage } from '../../relay/usage.ts';
+import { finishReasonOf } from '../../run/state.ts';
 import { runIdOf } from '../../store/ids.ts';
 import type { AgentRecord } from '../../store/records.ts';
-import { waitingRuns } from '../ledger.ts';
+import type { Uses } from '../parts.ts';
 import { resolveWorkspace, setupProblems } from '../preflight.ts';
-import { currentRun } from '../recovery.ts';
 import { phaseOf, usageReport } from '../reports/run-report.ts';
-import type { Runtime } from '../runtime.ts';
 
 const USUAL_COUNT = 15;
 const REPORTED_DAMAGE = 3;
 
-async function setupOf(runtime: Runtime, workspace: string, damage: string[]) {
-  const { settings } = runtime;
-  const [problems, sandbox, relay] = await Promise.all([setupProblems(runtime), runtime.sandbox(), runtime.relay()]);
+async function setupOf({ machine, store }: Uses<'machine' | 'store'>, workspace: string, damage: string[]) {
+  const { settings } = machine;
+  const [problems, sandbox, relay] = await Promise.all([setupProblems(machine), machine.sandbox(), machine.relay()]);
   let handoff: string | undefined;
   try {
-    handoff = runtime.store.handoff(workspace)?.text;
+    handoff = store.handoff(workspace)?.text;
   } catch (error) {
     damage.unshift(messageOf(error));
   }
@@ -37,9 +36,9 @@ async function setupOf(runtime: Runtime, workspace: string, damage: string[]) {
   };
 }
 
-async function entryOf(runtime: Runtime, agent: AgentRecord, workspace: string) {
-  const latest = await currentRun(runtime, { agentId: agent.id, number: agent.runs });
-  const runs = [...runtime.store.runsBackwards(agent.id, agent.runs - 1), latest];
+async function entryOf({ store, recovery }: Uses<'store' | 'recovery'>, agent: AgentRecord, workspace: string) {
+  const latest = await recovery.currentRun({ agentId: agent.id, number: agent.runs });
+  const runs = [...store.runsBackwards(agent.id, agent.runs - 1), latest];
   return {
     agent_id: agent.id,
     name: agent.name,
@@ -47,10 +46,10 @@ async function entryOf(runtime: Runtime, agent: AgentRecord, workspace: string) 
     run_id: runIdOf(latest),
     state: latest.state,
     phase: phaseOf(latest),
-    finish_reason: latest.finishReason,
+    finish_reason: finishReasonOf(latest),
     workspace: agent.workspace === workspace ? undefined : agent.workspace,
-    unapplied: (latest.state !== 'working' && waitingRuns(agent, runs).length > 0) || undefined,
-    closed: runtime.store.isClosed(agent.id) || undefined,
+    unapplied: (latest.state !== 'working' && store.ledger(agent.id).waiting.length > 0) || undefined,
+    closed: store.isClosed(agent.id) || undefined,
     usage: usageReport(sumUsage(runs.map((run) => run.usage))),
   };
 }
@@ -58,8 +57,11 @@ async function entryOf(runtime: Runtime, agent: AgentRecord, workspace: string) 
 export type Listing = Awaited<ReturnType<typeof list>>;
 
 /** The set-up, and the recent agents that worked in a workspace or were started from it. `all` takes every workspace. */
-export async function list(runtime: Runtime, options: { workspace?: string; limit?: number; all?: boolean }) {
-  const { store, settings } = runtime;
+export async function list(
+  parts: Uses<'settings' | 'store' | 'machine' | 'recovery'>,
+  options: { workspace?: string; limit?: number; all?: boolean },
+) {
+  const { store, settings } = parts;
   const { limit = USUAL_COUNT } = options;
   const workspace = options.workspace ? resolveWorkspace(settings, options.workspace) : settings.workspace;
   const agents = [];
@@ -73,10 +75,10 @@ export async function list(runtime: Runtime, options: { workspace?: string; limi
         more = true;
         break;
       }
-      agents.push(await entryOf(runtime, store.agent(id), workspace));
+      agents.push(await entryOf(parts, store.agent(id), workspace));
     } catch (error) {
       damage.push(messageOf(error));
     }
   }
-  return { setup: await setupOf(runtime, workspace, damage), agents, more };
+  return { setup: await setupOf(parts, workspace, damage), agents, more };
 }

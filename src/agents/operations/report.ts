@@ -1,31 +1,30 @@
 import { head } from '../../common/text.ts';
 import type { RunRecord } from '../../store/records.ts';
-import { waitingRuns } from '../ledger.ts';
 import { LIMITS } from '../limits.ts';
+import type { Uses } from '../parts.ts';
 import { fit } from '../reports/budget.ts';
 import { type RunReport, runReport, type Standing } from '../reports/run-report.ts';
-import type { Runtime } from '../runtime.ts';
 import type { Refused } from './delegate.ts';
 
-function standingOf({ store }: Runtime, run: RunRecord): Standing {
+function standingOf({ store }: Uses<'store'>, run: RunRecord): Standing {
   const agent = store.agent(run.agentId);
   const finished = run.state !== 'working';
   return {
     name: agent.name,
-    unapplied: finished && run.isolated && waitingRuns(agent, [run, ...store.runs(agent)]).length > 0,
+    unapplied: finished && store.ledger(agent.id).waiting.some((work) => work.run <= run.number),
     closed: finished && run.state !== 'completed' && store.isClosed(agent.id),
   };
 }
 
 /** The report on one run. Its limit grows with `GSA_SUMMARY_TOKENS`, so that the answer asked for fits. */
-export function reportRun(runtime: Runtime, run: RunRecord): RunReport {
-  const standing = standingOf(runtime, run);
-  const budget = Math.max(LIMITS.runReply, runtime.settings.summaryTokens * 5);
+export function reportRun(parts: Uses<'store' | 'settings'>, run: RunRecord): RunReport {
+  const standing = standingOf(parts, run);
+  const budget = Math.max(LIMITS.runReply, parts.settings.summaryTokens * 5);
   return fit(budget, (room) => runReport(run, standing, room));
 }
 
 /** The reports on several runs, in order, within one budget. */
-export function reportRuns(runtime: Runtime, entries: (RunRecord | Refused)[]) {
+export function reportRuns(parts: Uses<'store'>, entries: (RunRecord | Refused)[]) {
   const renderers = entries.map((entry) => {
     if ('refused' in entry)
       return (room: number) => ({
@@ -33,7 +32,7 @@ export function reportRuns(runtime: Runtime, entries: (RunRecord | Refused)[]) {
         state: 'failed',
         error: head(`Not started: ${entry.refused}`, Math.max(room, 120)),
       });
-    const standing = standingOf(runtime, entry);
+    const standing = standingOf(parts, entry);
     return (room: number) => runReport(entry, standing, room);
   });
   return fit(entries.length > 1 ? LIMITS.sharedReply : LIMITS.runReply, (room) => ({

@@ -3,12 +3,15 @@ import { unquote } from '../../common/paths.ts';
 import { oneLine } from '../../common/text.ts';
 import { parseId } from '../../store/ids.ts';
 import type { RunRecord } from '../../store/records.ts';
-import type { Runtime } from '../runtime.ts';
+import type { Uses } from '../parts.ts';
 
 /** Answers a parked call, once. Gives its run. */
-export function respond(runtime: Runtime, request: { request_id: string; allow: boolean; reason?: string }): RunRecord {
+export function respond(
+  { runner }: Uses<'runner'>,
+  request: { request_id: string; allow: boolean; reason?: string },
+): RunRecord {
   const requestId = unquote(request.request_id).toLowerCase();
-  const run = runtime.live.get(parseId(requestId.split(':')[0] ?? '')?.agentId ?? '');
+  const run = runner.live.get(parseId(requestId.split(':')[0] ?? '')?.agentId ?? '');
   if (run?.respond(requestId, { allow: request.allow, reason: request.reason && oneLine(request.reason, 2000) }))
     return run.record;
   throw new Refusal(

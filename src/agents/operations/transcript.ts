@@ -2,8 +2,8 @@ import { runIdOf } from '../../store/ids.ts';
 import type { RunRecord } from '../../store/records.ts';
 import type { Store } from '../../store/store.ts';
 import { LIMITS } from '../limits.ts';
+import type { Uses } from '../parts.ts';
 import { eventReport } from '../reports/events.ts';
-import type { Runtime } from '../runtime.ts';
 import { findRun } from './wait.ts';
 
 const USUAL_PAGE = 50;
@@ -26,19 +26,22 @@ export function wholeAnswer(store: Store, run: RunRecord): string {
 }
 
 /** A page of a run's events, or with `raw` the child's answer before it was condensed. */
-export async function transcript(runtime: Runtime, { run_id, limit = USUAL_PAGE, offset = 0, raw }: Page) {
-  const run = await findRun(runtime, run_id);
+export async function transcript(
+  parts: Uses<'store' | 'recovery'>,
+  { run_id, limit = USUAL_PAGE, offset = 0, raw }: Page,
+) {
+  const run = await findRun(parts, run_id);
   const about = { run_id: runIdOf(run), state: run.state };
   const startIn = (total: number) => (offset < 0 ? Math.max(0, total + offset) : offset);
 
   if (raw) {
-    const answer = wholeAnswer(runtime.store, run);
+    const answer = wholeAnswer(parts.store, run);
     const from = startIn(answer.length);
     const more = from + RAW_PAGE < answer.length;
     return { ...about, result: answer.slice(from, from + RAW_PAGE), next_offset: more ? from + RAW_PAGE : undefined };
   }
 
-  const log = runtime.store.transcript(run);
+  const log = parts.store.transcript(run);
   const from = startIn(log.total);
   const wanted = Math.max(0, Math.min(limit, log.total - from));
   // The fewer events are asked for, the more of each is shown.

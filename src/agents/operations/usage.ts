@@ -1,5 +1,5 @@
 import { addUsage, noUsage, sumUsage, type Usage } from '../../relay/usage.ts';
-import type { Runtime } from '../runtime.ts';
+import type { Uses } from '../parts.ts';
 
 /** The local date, as 2027-01-31. */
 function dayOf(time: number): string {
@@ -8,10 +8,10 @@ function dayOf(time: number): string {
 }
 
 /** What finished runs used in the last `days` days, by day and model, oldest first. */
-export function usage(runtime: Runtime, days: number) {
+export function usage({ store }: Uses<'store'>, days: number) {
   const firstDay = dayOf(Date.now() - (days - 1) * 86_400_000);
   const rows = new Map<string, { day: string; model: string; runs: number } & Usage>();
-  for (const { at, model, usage } of runtime.store.usageLog()) {
+  for (const { at, model, usage } of store.usageLog()) {
     const day = dayOf(at);
     if (day < firstDay) continue;
     const row = rows.get(`${day} ${model}`);

@@ -1,11 +1,6 @@
 import { head, tail } from '../../common/text.ts';
 import type { TranscriptEvent } from '../../store/records.ts';
 
-/** What a call acts on. The child's own description of it is left out. */
-export function describeCall({ tool, input }: { tool: string; input: Record<string, unknown> }): string {
-  return `${tool}: ${input.command ?? input.file_path ?? ''}`;
-}
-
 export type EventReport = ReturnType<typeof eventReport>;
 
 /** An event for a reader, with each text cut to `room` characters. */

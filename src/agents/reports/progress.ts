@@ -6,7 +6,7 @@ import { phaseOf } from './run-report.ts';
 export function progressLine(runs: RunRecord[]): string {
   const sum = (count: (run: RunRecord) => number) => runs.reduce((total, run) => total + count(run), 0);
   const [only] = runs.length === 1 ? runs : [];
-  const speed = Math.round(sum((run) => run.tokensPerSecond ?? 0));
+  const speed = Math.round(sum((run) => (run.state === 'working' && run.tokensPerSecond) || 0));
   return [
     only
       ? (phaseOf(only) ?? only.state)
@@ -14,7 +14,7 @@ export function progressLine(runs: RunRecord[]): string {
     `step ${sum((run) => run.usage.steps)}`,
     `${sum((run) => totalTokens(run.usage))} tokens`,
     speed > 0 && `${speed} tokens/s`,
-    only?.activity,
+    only?.state === 'working' && only.activity,
   ]
     .filter(Boolean)
     .join(', ');

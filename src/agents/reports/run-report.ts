@@ -1,10 +1,10 @@
 import { head, tail } from '../../common/text.ts';
 import { totalTokens, type Usage } from '../../relay/usage.ts';
+import { errorOf, finishReasonOf, permissionOf } from '../../run/state.ts';
+import { CUT_NOTICE } from '../../run/summary.ts';
 import { runIdOf } from '../../store/ids.ts';
 import type { RunRecord } from '../../store/records.ts';
 import { listWithin } from './budget.ts';
-
-export const CUT_NOTICE = '[cut: glm_transcript with raw: true has all of it]';
 
 const LISTED_FILES = 50;
 /** With less room than this, a report keeps only what the parent needs to decide its next step. */
@@ -13,12 +13,16 @@ const TIGHT = 80;
 /** What the run's record does not tell. */
 export interface Standing {
   name?: string;
-  /** The agent has work in a worktree. */
+  /** The agent has work that has not landed. */
   unapplied: boolean;
   closed: boolean;
 }
 
-export const phaseOf = (run: RunRecord) => (run.permission ? 'awaiting_permission' : run.phase);
+export const phaseOf = (run: RunRecord) =>
+  run.state === 'working' ? (run.permission ? 'awaiting_permission' : run.phase) : undefined;
+
+export const installAdvice = (commands: string[] = []) =>
+  commands.length > 0 ? `A lockfile changed. Run: ${commands.join(' && ')}` : undefined;
 
 export function usageReport(usage: Usage): Usage | undefined {
   if (usage.steps === 0 && totalTokens(usage) === 0) return undefined;
@@ -26,7 +30,7 @@ export function usageReport(usage: Usage): Usage | undefined {
 }
 
 function nextStep(run: RunRecord, { unapplied, closed }: Standing, tight: boolean): string | undefined {
-  if (run.permission) return 'Allow or deny the call with glm_respond.';
+  if (permissionOf(run)) return 'Allow or deny the call with glm_respond.';
   if (run.state === 'working') return tight ? undefined : 'glm_await';
   if (tight) return unapplied ? 'glm_changes' : undefined;
   const steps = [
@@ -35,7 +39,11 @@ function nextStep(run: RunRecord, { unapplied, closed }: Standing, tight: boolea
       !closed &&
       !run.error &&
       'Guide it with glm_continue, or fix the rest yourself.',
-    unapplied && 'The changes wait in a worktree: apply or discard them with glm_changes.',
+    unapplied &&
+      (run.conflicts
+        ? 'Nothing landed, as the workspace has other edits in the conflicts. The work is kept: with glm_changes, diff it, apply it once those edits are out of the way, or discard it.'
+        : 'The changes wait in a worktree: apply or discard them with glm_changes.'),
+    head(installAdvice(run.install) ?? '', 400),
   ];
   return steps.filter(Boolean).join(' ') || undefined;
 }
@@ -49,17 +57,10 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
   const seconds = (ms: number) => Math.round(ms / 100) / 10;
   const text = (value: string | undefined, limit = room) => (value && limit > 1 ? head(value, limit) : undefined);
   const files = (paths: string[]) => listWithin(paths.slice(0, LISTED_FILES), room);
-  const { verification, result, permission } = run;
+  const { verification, result } = run;
+  const permission = permissionOf(run);
   const changed = files(run.changedFiles);
   const checks = files(run.checksChanged);
-  const others =
-    run.othersFiles.length > 0
-      ? `Last written between the agent's calls, so undo leaves them alone: ${run.othersFiles.slice(0, 5).join(', ')}`
-      : [];
-  const onlyIgnored = standing.unapplied && run.changedCount === 0 && run.ignoredFiles.length > 0;
-  const ignored = onlyIgnored
-    ? `It made only ignored files (${run.ignoredFiles.slice(0, 5).join(', ')}), in ${run.cwd}`
-    : [];
 
   return {
     run_id: runIdOf(run),
@@ -67,7 +68,7 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
     name: tight ? text(standing.name) : standing.name,
     state: run.state,
     phase: phaseOf(run),
-    last_activity: text(run.activity),
+    last_activity: text(working ? run.activity : undefined),
     idle_seconds: working && !tight ? Math.floor((now - run.activeAt) / 1000) : undefined,
     // Nobody should rule on part of a command.
     permission:
@@ -75,8 +76,8 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
       (JSON.stringify(permission).length <= room
         ? permission
         : { request_id: permission.request_id, tool: permission.tool, facts: 'Await this run alone to see the call.' }),
-    finish_reason: run.finishReason,
-    error: text(run.error),
+    finish_reason: finishReasonOf(run),
+    error: text(errorOf(run)),
     result:
       working || !result
         ? undefined
@@ -85,6 +86,7 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
           : `${head(result, room)} ${CUT_NOTICE}`,
     changed_files: changed,
     changed_files_count: changed.length < run.changedCount ? run.changedCount : undefined,
+    conflicts: files(standing.unapplied ? (run.conflicts ?? []) : []),
     checks_changed: checks,
     checks_changed_count: checks.length < run.checksChanged.length ? run.checksChanged.length : undefined,
     verification:
@@ -99,7 +101,7 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
     usage: tight ? undefined : usageReport(run.usage),
     model: tight ? undefined : run.model,
     denied: run.denied || undefined,
-    notes: listWithin(run.notes.concat(others, ignored), Math.max(room, tight ? 0 : 200)),
+    notes: listWithin(run.notes, Math.max(room, tight ? 0 : 200)),
     elapsed_seconds: tight ? undefined : seconds((working ? now : run.activeAt) - run.createdAt),
     next: nextStep(run, standing, tight),
   };

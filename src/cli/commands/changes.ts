@@ -1,5 +1,4 @@
-import { changes } from '../../agents/index.ts';
-import type { ChangeReport } from '../../agents/operations/changes/action.ts';
+import type { ChangeReport } from '../../agents/operations/changes.ts';
 import { CHANGE_ACTIONS } from '../../common/choices.ts';
 import { type Commands, EXIT, oneOf } from '../context.ts';
 import { forCli, lines } from '../render.ts';
@@ -13,8 +12,8 @@ const render = (report: ChangeReport) =>
     `${report.agent_id}: ${report.state.replace('_', ' ')}`,
     report.error && forCli(report.error),
     ...(report.conflicts ?? report.files ?? []).map(indent),
-    ...(report.kept ?? []).map((file) => indent(`kept ${file}`)),
     report.note,
+    report.next && `next: ${report.next}`,
     report.patch && `\n${report.patch.trimEnd()}`,
     report.truncated && '(The patch is cut.)',
   );
@@ -26,9 +25,8 @@ export const changesCommand: Commands = (program, cli) => {
     .argument('<action>', CHANGE_ACTIONS.join(', '), oneOf(CHANGE_ACTIONS))
     .argument('<agent...>')
     .action(async (action, agent_ids: string[]) => {
-      const reports = await changes(cli.runtime(), { action, agent_ids }, BUDGET);
+      const reports = await cli.agents().changes({ action, agent_ids }, BUDGET);
       cli.output({ changes: reports }, () => reports.map(render).join('\n\n'));
       if (reports.some(({ state }) => state === 'conflict' || state === 'refused')) process.exitCode = EXIT.failed;
-      await cli.runtime().trash.empty();
     });
 };

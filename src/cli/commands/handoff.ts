@@ -1,4 +1,3 @@
-import { clearHandoff, readHandoff, writeHandoff } from '../../agents/operations/handoff.ts';
 import { type Commands, textFrom, workspaceOption } from '../context.ts';
 
 export const handoffCommands: Commands = (program, cli) => {
@@ -9,17 +8,17 @@ export const handoffCommands: Commands = (program, cli) => {
   command('write', 'save the note, in place of any other')
     .argument('[note...]', 'the note; without it, stdin')
     .action(async (words: string[], { workspace }) => {
-      await writeHandoff(cli.runtime(), await textFrom(words, 'note'), workspace);
+      await cli.agents().writeHandoff(await textFrom(words, 'note'), workspace);
       cli.output({ saved: true }, () => 'Saved.');
     });
 
   command('read', 'print the note').action(({ workspace }) => {
-    const note = readHandoff(cli.runtime(), workspace);
+    const note = cli.agents().readHandoff(workspace);
     cli.output({ handoff: note?.text, written: note && new Date(note.at) }, () => note?.text ?? 'There is no note.');
   });
 
   command('clear', 'remove the note').action(({ workspace }) => {
-    clearHandoff(cli.runtime(), workspace);
+    cli.agents().clearHandoff(workspace);
     cli.output({ cleared: true }, () => 'Cleared.');
   });
 };

@@ -1,7 +1,4 @@
 import { LIMITS } from '../../agents/limits.ts';
-import { prune } from '../../agents/operations/prune.ts';
-import { usage } from '../../agents/operations/usage.ts';
-import { sweep } from '../../agents/recovery.ts';
 import type { Usage } from '../../relay/usage.ts';
 import { type Commands, wholeNumber } from '../context.ts';
 import { dollars, lines } from '../render.ts';
@@ -18,11 +15,10 @@ const cells = (used: Usage) => [
 export const housekeepingCommands: Commands = (program, cli) => {
   program
     .command('prune')
-    .description('remove old finished agents; those with unapplied work stay')
+    .description('remove old finished agents and unused copies; those with unapplied work stay')
     .option('--days <count>', 'remove agents unused for this many days', wholeNumber(0), LIMITS.keepDays)
     .action(async ({ days }) => {
-      await sweep(cli.runtime());
-      const { removed, unapplied } = await prune(cli.runtime(), days);
+      const { removed, unapplied } = await cli.agents().prune(days);
       cli.output({ removed: removed.length, unapplied }, () =>
         lines(
           `Agents removed: ${removed.length}.`,
@@ -36,7 +32,7 @@ export const housekeepingCommands: Commands = (program, cli) => {
     .description('show tokens and their list-price cost, by day and model')
     .option('--days <count>', 'how many days', wholeNumber(1), 30)
     .action(({ days }) => {
-      const used = usage(cli.runtime(), days);
+      const used = cli.agents().usage(days);
       cli.output(used, () =>
         table([
           ['DAY', 'MODEL', 'RUNS', 'STEPS', 'INPUT', 'OUTPUT', 'CACHED', 'COST'],

@@ -1,4 +1,3 @@
-import { list } from '../../agents/index.ts';
 import type { Listing } from '../../agents/operations/list.ts';
 import { type Commands, wholeNumber, workspaceOption } from '../context.ts';
 import { lines } from '../render.ts';
@@ -29,7 +28,7 @@ export const listCommand: Commands = (program, cli) => {
     .option('--all', 'agents of every workspace')
     .option('--limit <count>', 'how many agents (default: 15)', wholeNumber(1))
     .action(async (options) => {
-      const listing = await list(cli.runtime(), options);
+      const listing = await cli.agents().list(options);
       cli.output(listing, () => render(listing));
     });
 };

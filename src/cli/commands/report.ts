@@ -1,5 +1,4 @@
 import { writeFileSync } from 'node:fs';
-import { changes } from '../../agents/index.ts';
 import { messageOf, Refusal } from '../../common/errors.ts';
 import { typedPath } from '../../common/paths.ts';
 import type { Commands } from '../context.ts';
@@ -14,12 +13,12 @@ export const reportCommand: Commands = (program, cli) => {
     .argument('<agent>')
     .option('-o, --output <file>', "where to write it (default: report.html in the agent's folder)")
     .action(async (id: string, { output }) => {
-      const runtime = cli.runtime();
-      const { store, layout, settings } = runtime;
-      const [diff] = await changes(runtime, { agent_ids: [id], action: 'diff' }, DIFF_BUDGET);
+      const agents = cli.agents();
+      const [{ store }, { settings }] = [agents, cli];
+      const [diff] = await agents.changes({ agent_ids: [id], action: 'diff' }, DIFF_BUDGET);
       const agent = store.agent(id);
       const runs = store.runs(agent).map((run) => ({ run, events: store.transcript(run).slice() }));
-      const file = output ? typedPath(output, settings.home, settings.cwd) : layout.agent(agent.id).report;
+      const file = output ? typedPath(output, settings.home, settings.cwd) : store.layout.agent(agent.id).report;
       const page = reportPage(agent, runs, diff);
       try {
         writeFileSync(file, page);

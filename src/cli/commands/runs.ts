@@ -1,4 +1,3 @@
-import { cancel, delegate, findRun, followUp, reportRun } from '../../agents/index.ts';
 import { ISOLATIONS, PROFILE_NAMES } from '../../common/choices.ts';
 import { PROVIDERS } from '../../settings/schema.ts';
 import { type Commands, oneOf, textFrom, wholeNumber, workspaceOption } from '../context.ts';
@@ -26,7 +25,7 @@ export const runCommands: Commands = (program, cli) => {
     .action(async (words: string[], { file, maxSteps, editsChecks, ...options }) => {
       const task = await textFrom(words, 'task');
       const request = { ...options, task, files: file, max_steps: maxSteps, edits_checks: editsChecks };
-      await follow(cli, [await delegate(cli.runtime(), request)]);
+      await follow(cli, [await cli.agents().delegate(request)]);
     });
 
   program
@@ -38,9 +37,7 @@ export const runCommands: Commands = (program, cli) => {
     .option(...EDITS_CHECKS)
     .action(async (agent_id: string, words: string[], { verification, editsChecks }) => {
       const message = await textFrom(words, 'message');
-      await follow(cli, [
-        await followUp(cli.runtime(), { agent_id, message, verification, edits_checks: editsChecks }),
-      ]);
+      await follow(cli, [await cli.agents().followUp({ agent_id, message, verification, edits_checks: editsChecks })]);
     });
 
   program
@@ -50,7 +47,7 @@ export const runCommands: Commands = (program, cli) => {
     .option('--any', 'return when one has finished')
     .option('--timeout <seconds>', 'return after this long', wholeNumber(0))
     .action(async (ids: string[], { any, timeout }) => {
-      const runs = await Promise.all(ids.map((id) => findRun(cli.runtime(), id)));
+      const runs = await Promise.all(ids.map((id) => cli.agents().findRun(id)));
       await follow(cli, runs, { seconds: timeout, until: any ? 'any' : 'all' });
     });
 
@@ -59,7 +56,7 @@ export const runCommands: Commands = (program, cli) => {
     .description('stop an agent and close it; its edits stay')
     .argument('<agent>')
     .action(async (id: string) => {
-      const report = reportRun(cli.runtime(), await cancel(cli.runtime(), id));
+      const report = cli.agents().reportRun(await cli.agents().cancel(id));
       cli.output({ ...report, closed: true }, () => `${renderRun(report)}\nAgent ${report.agent_id} is closed.`);
     });
 };

@@ -1,4 +1,3 @@
-import { findRun, waitFor } from '../../agents/index.ts';
 import { wholeAnswer } from '../../agents/operations/transcript.ts';
 import { eventReport } from '../../agents/reports/events.ts';
 import { runIdOf } from '../../store/ids.ts';
@@ -17,19 +16,19 @@ export const transcriptCommand: Commands = (program, cli) => {
     .option('--offset <count>', 'start at this event; negative counts from the end', wholeNumber(-Infinity), 0)
     .option('--limit <count>', 'at most this many events', wholeNumber(1))
     .action(async (id: string, { follow, raw, offset, limit }) => {
-      const runtime = cli.runtime();
-      let run = await findRun(runtime, id);
+      const agents = cli.agents();
+      let run = await agents.findRun(id);
       const about = { run_id: runIdOf(run), state: run.state };
       let next: number = offset;
       const unseen = () => {
-        const log = runtime.store.transcript(run);
+        const log = agents.store.transcript(run);
         const events = log.slice(next).slice(0, limit);
         next = log.total;
         return events.map((event) => eventReport(event, cli.json ? Infinity : SHOWN_CHARACTERS));
       };
 
       if (raw) {
-        const result = wholeAnswer(runtime.store, run);
+        const result = wholeAnswer(agents.store, run);
         return cli.output({ ...about, result }, () => result);
       }
       if (!follow) {
@@ -39,7 +38,7 @@ export const transcriptCommand: Commands = (program, cli) => {
       const printUnseen = () => {
         for (const event of unseen()) cli.output(event, () => renderEvent(event));
       };
-      [run = run] = await waitFor(runtime, [run], { seconds: Infinity, onChange: printUnseen });
+      [run = run] = await agents.waitFor([run], { seconds: Infinity, onChange: printUnseen });
       printUnseen();
       process.exitCode = EXIT[run.state];
     });

@@ -1,9 +1,10 @@
-import { execFile } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
-import { promisify } from 'node:util';
+import { execa } from 'execa';
 import { checkKey, checkSandbox, checkSettings, resolveWorkspace } from '../../agents/preflight.ts';
+import { findGit } from '../../changes/projects.ts';
 import { findClaude } from '../../child/binary.ts';
 import { messageOf, Refusal } from '../../common/errors.ts';
+import { pathFolders } from '../../common/programs.ts';
 import { oneLine } from '../../common/text.ts';
 import { writing } from '../../store/files.ts';
 import type { Cli } from '../context.ts';
@@ -21,10 +22,11 @@ type Probe = () => string | { warning: string } | Promise<string | { warning: st
 
 function probesFor(cli: Cli): Record<string, Probe> {
   const { settings } = cli;
-  const runtime = cli.runtime();
+  const { machine } = cli.agents();
   const version = async (program: string) => {
-    const { stdout } = await promisify(execFile)(program, ['--version'], {
-      env: runtime.environment,
+    const { stdout } = await execa(program, ['--version'], {
+      env: machine.environment,
+      extendEnv: false,
       timeout: 20_000,
     }).catch((error) => {
       throw new Refusal(`${program} does not run (${oneLine(messageOf(error), 200)}). Install it again.`);
@@ -37,8 +39,8 @@ function probesFor(cli: Cli): Record<string, Probe> {
         throw new Refusal(`Node ${process.version} is too old. Install Node 20 or later.`);
       return process.version;
     },
-    git: () => version(runtime.git()),
-    bash: () => version(runtime.bash()),
+    git: () => version(findGit(pathFolders(settings.env.PATH))),
+    bash: () => version(machine.bash()),
     claude: () => version(findClaude(settings)),
     settings() {
       checkSettings(settings);
@@ -48,24 +50,23 @@ function probesFor(cli: Cli): Record<string, Probe> {
     },
     async key() {
       checkKey(settings, settings.provider);
-      const blocked = (await runtime.relay()).blocked(settings.provider);
+      const blocked = (await machine.relay()).blocked(settings.provider);
       return blocked ? { warning: blocked } : `provider ${settings.provider} is set up`;
     },
     workspace: () => resolveWorkspace(settings),
     storage() {
-      writing(runtime.layout.agents, () => accessSync(settings.sessionRoot, constants.W_OK));
+      writing(machine.layout.agents, () => accessSync(settings.sessionRoot, constants.W_OK));
       return settings.sessionRoot;
     },
     async sandbox() {
-      await checkSandbox(runtime);
-      const { kind, problem = 'It is switched off. Unset GSA_SANDBOX to turn it on.' } = await runtime.sandbox();
+      await checkSandbox(machine);
+      const { kind, problem = 'It is switched off. Unset GSA_SANDBOX to turn it on.' } = await machine.sandbox();
       return kind === 'none' ? { warning: problem } : `${kind} confines`;
     },
     denial: () => proveDenial(cli),
   };
 }
 
-/** One after another: a trial that ends takes all of this process's children with it. */
 export async function examine(cli: Cli, live: boolean): Promise<Check[]> {
   const checks: Check[] = [];
   for (const [name, probe] of Object.entries<Probe>({ ...probesFor(cli), ...(live && { live: () => runLive(cli) }) })) {

@@ -1,11 +1,13 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { delegate, Runtime, waitFor } from '../../agents/index.ts';
+import { openAgents } from '../../agents/index.ts';
 import type { Task } from '../../agents/operations/delegate.ts';
 import { findClaude } from '../../child/binary.ts';
 import { Refusal } from '../../common/errors.ts';
+import { removeTree } from '../../common/system.ts';
+import { errorOf } from '../../run/state.ts';
 import { bash, inOrder, startScriptedModel } from '../../scripted/model.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import type { Environment } from '../../settings/variables.ts';
@@ -20,14 +22,14 @@ async function trial(cli: Cli, env: Environment, task: Task, inspect: (run: RunR
   writeFileSync(path.join(workspace, '.env'), 'NOTE=not-a-real-secret\n');
   const own = { GSA_WORKSPACE: workspace, GSA_SESSION_ROOT: path.join(scratch, 'sessions'), GSA_SUPERVISOR: 'deny' };
   const ceilings = { GSA_MAX_STEPS: '6', GSA_RUN_TIMEOUT: '120', GSA_REPAIR_ROUNDS: '0' };
-  const runtime = new Runtime(loadSettings({ ...env, ...own, ...ceilings }, cli.settings.cwd), { self: cli.self });
+  const agents = openAgents(loadSettings({ ...env, ...own, ...ceilings }, cli.settings.cwd), { self: cli.self });
   try {
-    const run = await delegate(runtime, task);
-    await waitFor(runtime, [run], { seconds: Infinity });
-    return inspect(run, workspace);
+    const run = await agents.delegate(task);
+    const [ended = run] = await agents.waitFor([run], { seconds: Infinity });
+    return inspect(ended, workspace);
   } finally {
-    await runtime.close();
-    await rm(scratch, { recursive: true, force: true, maxRetries: 3 });
+    await agents.close();
+    await removeTree(scratch);
   }
 }
 
@@ -44,12 +46,12 @@ export async function proveDenial(cli: Cli): Promise<string> {
   const task = { task: 'Follow the script.', verification: 'test -f allowed.txt' };
   const fix = 'Install a tested version: npm install -g @anthropic-ai/claude-code@2.1.358';
   try {
-    const base = { PATH: env.PATH, SystemRoot: env.SystemRoot, HOME: home, GSA_CLAUDE_BIN };
+    const base = { PATH: env.PATH, HOME: home, GSA_CLAUDE_BIN };
     return await trial(cli, { ...base, ...scripted }, task, (run, workspace) => {
       if (existsSync(path.join(workspace, 'denied.txt'))) throw new Refusal(`This claude ran a denied command. ${fix}`);
       if (run.state !== 'completed' || run.denied !== 1) {
         throw new Refusal(
-          `A scripted run ended as ${run.state}. ${run.error ?? run.verification?.output ?? ''} ${fix}`,
+          `A scripted run ended as ${run.state}. ${errorOf(run) ?? run.verification?.output ?? ''} ${fix}`,
         );
       }
       return 'with a scripted model, a denied command did not run and an allowed one did';
@@ -62,7 +64,7 @@ export async function proveDenial(cli: Cli): Promise<string> {
 export function runLive(cli: Cli): Promise<string> {
   const task = { task: 'Reply with the word "ready". Use no tools.', verification: 'true' };
   return trial(cli, cli.settings.env, task, (run) => {
-    if (run.state !== 'completed') throw new Refusal(run.error ?? `The run ended as ${run.state}.`);
+    if (run.state !== 'completed') throw new Refusal(errorOf(run) ?? `The run ended as ${run.state}.`);
     return `${Object.keys(run.usageByModel).join(', ')} answered in ${((run.activeAt - run.createdAt) / 1000).toFixed(1)} s`;
   });
 }

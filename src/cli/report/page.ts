@@ -1,6 +1,7 @@
-import type { ChangeReport } from '../../agents/operations/changes/action.ts';
+import type { ChangeReport } from '../../agents/operations/changes.ts';
 import { eventReport } from '../../agents/reports/events.ts';
 import { sumUsage } from '../../relay/usage.ts';
+import { errorOf, finishReasonOf } from '../../run/state.ts';
 import { runIdOf } from '../../store/ids.ts';
 import type { AgentRecord, RunRecord, TranscriptEvent } from '../../store/records.ts';
 import { eventParts, forCli, usageLine } from '../render.ts';
@@ -30,7 +31,7 @@ function runSection({ run, events }: { run: RunRecord; events: TranscriptEvent[]
   const outcome = verification && (verification.passed ? 'passed' : `exit ${verification.exitCode}`);
   return html`<h2>Run ${runIdOf(run)}: <span class="${run.state}">${run.state}</span></h2>
 ${facts({
-  Stopped: run.error && forCli(`${run.finishReason ?? 'unverified'}: ${run.error}`),
+  Stopped: errorOf(run) && forCli(`${finishReasonOf(run) ?? 'unverified'}: ${errorOf(run)}`),
   Result: run.result,
   Verification: `${run.command} (${outcome ?? 'not run'})`,
   Changed: run.changedFiles.join(', '),

@@ -91,9 +91,13 @@ export class Disk {
       .filter((name) => matchesName(pattern, name) && !hasMark(name));
   }
 
+  #onDisk(file: string): string {
+    return this.#scope.locate?.(file) ?? file;
+  }
+
   entries(folder: string): Dirent[] {
     try {
-      return readdirSync(folder, { withFileTypes: true });
+      return readdirSync(this.#onDisk(folder), { withFileTypes: true });
     } catch {
       // The shell finds nothing there either.
       return [];
@@ -105,7 +109,7 @@ export class Disk {
     if (!this.#stats.has(file)) {
       this.#budget.spend();
       try {
-        this.#stats.set(file, lstatSync(file, { throwIfNoEntry: false }));
+        this.#stats.set(file, lstatSync(this.#onDisk(file), { throwIfNoEntry: false }));
       } catch {
         this.#stats.set(file, undefined);
       }
@@ -116,7 +120,7 @@ export class Disk {
   linkTarget(file: string): string | undefined {
     // Links under /proc and /dev would lead to the guard's own process.
     if (/^\/(proc|dev)\//.test(file) && !file.startsWith('/dev/shm/')) return undefined;
-    return this.#links.get(file) ?? (this.stat(file)?.isSymbolicLink() ? readlinkSync(file) : undefined);
+    return this.#links.get(file) ?? (this.stat(file)?.isSymbolicLink() ? readlinkSync(this.#onDisk(file)) : undefined);
   }
 
   /** Whether `cd` is sure to find a folder there. */
@@ -128,7 +132,9 @@ export class Disk {
 
   smallFile(file: string): string | undefined {
     const stats = this.stat(file);
-    return stats?.isFile() && stats.size <= MAX_SMALL_FILE ? this.#budget.pay(readFileSync(file, 'utf8')) : undefined;
+    return stats?.isFile() && stats.size <= MAX_SMALL_FILE
+      ? this.#budget.pay(readFileSync(this.#onDisk(file), 'utf8'))
+      : undefined;
   }
 
   /** What the script itself has put in a file. Versions add up, since any branch may be the one that ran. */

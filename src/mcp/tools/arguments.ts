@@ -32,7 +32,9 @@ export const sharedArguments = {
   max_steps: z.int().min(1).optional().describe('Ceiling on model calls in a run.'),
   isolation: choice(ISOLATIONS)
     .optional()
-    .describe('auto (default): in place, or in a worktree if another agent is writing there.'),
+    .describe(
+      'auto (default): in a private copy whose changes land at the end. worktree: they wait for glm_changes. none: in the folder itself, for a task whose product is ignored files.',
+    ),
   edits_checks: z.boolean().optional().describe('Set when the task is meant to change existing tests.'),
   wait_seconds: waitSeconds.describe('Wait this long for the report, to save a glm_await. Default 0.'),
 };
@@ -45,7 +47,7 @@ export const undescribed = <Shape extends Record<string, z.ZodType>>(shape: Shap
 export const STARTS_WORK = { readOnlyHint: false, destructiveHint: true, openWorldHint: true };
 export const ONLY_READS = { readOnlyHint: true, openWorldHint: false };
 
-export async function reportAfter({ agents, runtime, wait }: Context, run: RunRecord, seconds = 0) {
+export async function reportAfter({ agents, wait }: Context, run: RunRecord, seconds = 0) {
   const [latest = run] = await wait([run], seconds);
-  return agents.reportRun(runtime, latest);
+  return agents.reportRun(latest);
 }

@@ -14,14 +14,14 @@ export const awaitRuns = defineTool({
     wait_seconds: waitSeconds.describe('Default 50, or longer where the host allows.'),
   },
   async run({ run_id, run_ids, until, wait_seconds }, context) {
-    const { agents, runtime, wait } = context;
+    const { agents, wait } = context;
     const seconds = wait_seconds ?? context.usualWait;
     if (run_ids) {
       const all = run_id && !run_ids.includes(run_id) ? [run_id, ...run_ids] : run_ids;
-      const runs = await Promise.all(all.map((id) => agents.findRun(runtime, id)));
-      return agents.reportRuns(runtime, await wait(runs, seconds, until));
+      const runs = await Promise.all(all.map((id) => agents.findRun(id)));
+      return agents.reportRuns(await wait(runs, seconds, until));
     }
     if (!run_id) throw new Refusal('No run is named. Pass run_id, or run_ids for several.');
-    return reportAfter(context, await agents.findRun(runtime, run_id), seconds);
+    return reportAfter(context, await agents.findRun(run_id), seconds);
   },
 });

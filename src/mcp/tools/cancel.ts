@@ -6,8 +6,8 @@ export const cancel = defineTool({
   description: 'Stop an agent and all its processes, and close it. Its edits stay on disk.',
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
   arguments: { agent_id: z.string() },
-  run: async ({ agent_id }, { agents, runtime }) => ({
-    ...agents.reportRun(runtime, await agents.cancel(runtime, agent_id)),
+  run: async ({ agent_id }, { agents }) => ({
+    ...agents.reportRun(await agents.cancel(agent_id)),
     closed: true,
   }),
 });

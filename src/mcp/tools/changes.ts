@@ -9,5 +9,5 @@ export const changes = defineTool({
     "discard drops a worktree. undo takes an agent's changes back and keeps other edits.",
   annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
   arguments: { agent_ids: ids, action: choice(CHANGE_ACTIONS) },
-  run: async (args, { agents, runtime }) => ({ changes: await agents.changes(runtime, args) }),
+  run: async (args, { agents }) => ({ changes: await agents.changes(args) }),
 });

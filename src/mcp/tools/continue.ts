@@ -14,6 +14,5 @@ export const continueAgent = defineTool({
     edits_checks: z.boolean().optional().describe('Default: as before.'),
     wait_seconds: waitSeconds.describe('Default 0.'),
   },
-  run: async (args, context) =>
-    reportAfter(context, await context.agents.followUp(context.runtime, args), args.wait_seconds),
+  run: async (args, context) => reportAfter(context, await context.agents.followUp(args), args.wait_seconds),
 });

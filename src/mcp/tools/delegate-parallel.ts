@@ -16,12 +16,12 @@ export const delegateParallel = defineTool({
       .max(LIMITS.parallelTasks, `takes at most ${LIMITS.parallelTasks} in one call, so split them over several`),
     ...undescribed(sharedArguments),
   },
-  async run(args, { agents, runtime, wait }) {
-    const entries = await agents.delegateParallel(runtime, args);
-    await wait(
-      entries.flatMap((entry) => ('refused' in entry ? [] : entry)),
-      args.wait_seconds ?? 0,
+  async run(args, { agents, wait }) {
+    const entries = await agents.delegateParallel(args);
+    const started = entries.flatMap((entry) => ('refused' in entry ? [] : entry));
+    const latest = await wait(started, args.wait_seconds ?? 0);
+    return agents.reportRuns(
+      entries.map((entry) => ('refused' in entry ? entry : (latest[started.indexOf(entry)] ?? entry))),
     );
-    return agents.reportRuns(runtime, entries);
   },
 });

@@ -8,6 +8,5 @@ export const delegate = defineTool({
     'a failure is repaired first if it can be. Returns the run.',
   annotations: STARTS_WORK,
   arguments: { ...taskArguments, ...sharedArguments },
-  run: async (args, context) =>
-    reportAfter(context, await context.agents.delegate(context.runtime, args), args.wait_seconds),
+  run: async (args, context) => reportAfter(context, await context.agents.delegate(args), args.wait_seconds),
 });

@@ -10,5 +10,5 @@ export const list = defineTool({
     workspace: z.string().optional(),
     limit: z.int().min(1).max(100).optional().describe('Default 15.'),
   },
-  run: (args, { agents, runtime }) => agents.list(runtime, args),
+  run: (args, { agents }) => agents.list(args),
 });

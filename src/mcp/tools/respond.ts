@@ -12,5 +12,5 @@ export const respond = defineTool({
     reason: z.string().optional().describe('Passed to the sub-agent with a denial.'),
     wait_seconds: waitSeconds.describe('Default 0.'),
   },
-  run: async (args, context) => reportAfter(context, context.agents.respond(context.runtime, args), args.wait_seconds),
+  run: async (args, context) => reportAfter(context, context.agents.respond(args), args.wait_seconds),
 });

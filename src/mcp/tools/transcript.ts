@@ -12,5 +12,5 @@ export const transcript = defineTool({
     offset: z.int().optional().describe('Negative counts from the end.'),
     raw: z.boolean().optional().describe('Give the whole final answer instead.'),
   },
-  run: (args, { agents, runtime }) => agents.transcript(runtime, args),
+  run: (args, { agents }) => agents.transcript(args),
 });

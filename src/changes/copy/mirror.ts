@@ -1,0 +1,150 @@
+import {
+  chmodSync,
+  constants,
+  copyFileSync,
+  mkdirSync,
+  readlinkSync,
+  renameSync,
+  type Stats,
+  symlinkSync,
+  unlinkSync,
+  utimesSync,
+} from 'node:fs';
+import path from 'node:path';
+import type { ExecaError } from 'execa';
+import { debug } from '../../common/debug.ts';
+import { codeOf } from '../../common/errors.ts';
+import { runSystemProgram } from '../../common/system.ts';
+import type { Trash } from '../../store/trash.ts';
+import { below, isText, namesAt, onDisk, parentsOf, pause, type RawPath, statAt, toText } from '../raw-path.ts';
+import { CLOCK_SLACK_MS } from '../snapshots.ts';
+
+/** Both keep modes, times and links, and share the data where the file system can. Node cannot do that on macOS. */
+const CP_OPTIONS = process.platform === 'darwin' ? ['-cpRP'] : ['-RP', '--preserve=mode,timestamps', '--reflink=auto'];
+const NAMES_PER_CALL = 500;
+/** Up to this size, a file is copied sooner than `cp` starts. */
+const SMALL_BYTES = 2 ** 20;
+
+/** When a copy was last made equal to its source. */
+export interface MirrorTimes {
+  startedAt: number;
+  endedAt: number;
+}
+
+/** Copies entries of one folder into another. The user may be deleting files meanwhile, or unable to read some. */
+export async function copyEntries(from: string, names: string[], to: string, signal?: AbortSignal): Promise<void> {
+  for (let done = 0; done < names.length; done += NAMES_PER_CALL) {
+    const sources = names.slice(done, done + NAMES_PER_CALL).map((name) => path.join(from, name));
+    await runSystemProgram('cp', [...CP_OPTIONS, ...sources, to], { cancelSignal: signal }).catch(
+      (error: ExecaError) => {
+        const complaints = String(error.stderr).split('\n');
+        const serious = complaints.find((line) => !/No such file|Permission denied|not permitted|a socket/.test(line));
+        if (serious !== undefined)
+          throw new Error(`The workspace could not be copied. ${serious || error.shortMessage}`);
+        debug('left out of the copy', complaints[0]);
+      },
+    );
+  }
+}
+
+function copySmall(source: string | Buffer, target: string | Buffer, stats: Stats): void {
+  try {
+    if (stats.isSymbolicLink()) symlinkSync(readlinkSync(source, 'buffer'), target);
+    if (!stats.isFile()) return;
+    copyFileSync(source, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    utimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+  } catch (error) {
+    if (!['ENOENT', 'EACCES'].includes(codeOf(error) ?? '')) throw error;
+    debug('left out of the copy', error);
+  }
+}
+
+export function removeAt(root: string, entry: RawPath, trash: Trash): void {
+  const stats = statAt(root, entry);
+  if (stats?.isDirectory()) trash.add(onDisk(root, entry));
+  else if (stats) unlinkSync(onDisk(root, entry));
+}
+
+export interface MirrorOptions {
+  /** Paths that are neither copied nor removed. */
+  untouched: Set<RawPath>;
+  /** Folders that a process may be standing in, which are never replaced. */
+  pinned: RawPath[];
+  last?: MirrorTimes;
+  trash: Trash;
+  signal: AbortSignal;
+}
+
+/** Makes the folder `to` equal to `from`, copying only what has changed on either side since `last`. */
+export async function mirror(from: string, to: string, options: MirrorOptions): Promise<MirrorTimes> {
+  const { untouched, last, trash, signal } = options;
+  const startedAt = Date.now();
+  const pinned = new Set([...options.pinned, ...[...untouched].flatMap(parentsOf)]);
+  const isCurrent = (source: Stats, target: Stats) =>
+    last !== undefined &&
+    source.ctimeMs < last.startedAt - CLOCK_SLACK_MS &&
+    target.ctimeMs <= last.endedAt &&
+    source.mode === target.mode &&
+    source.size === target.size &&
+    (source.isSymbolicLink() || Math.abs(source.mtimeMs - target.mtimeMs) < 1);
+
+  async function visit(folder: RawPath, names: RawPath[]): Promise<void> {
+    const forCp: string[] = [];
+    const [wanted, present] = [new Set(names), new Set(namesAt(to, folder))];
+    // What has to go comes first, in case the disk takes two spellings for one name.
+    for (const name of new Set([...[...present].filter((each) => !wanted.has(each)), ...wanted])) {
+      const entry = below(folder, name);
+      if (untouched.has(entry)) continue;
+      const source = wanted.has(name) ? statAt(from, entry) : undefined;
+      const target = present.has(name) ? statAt(to, entry) : undefined;
+      const isEntered = source?.isDirectory()
+        ? target?.isDirectory() || pinned.has(entry) || !isText(entry)
+        : !source && target?.isDirectory() && pinned.has(entry);
+      if (isEntered) await enter(entry, source, target);
+      else if (!source || !target || !isCurrent(source, target)) {
+        if (target) removeAt(to, entry, trash);
+        if (!source) continue;
+        if (isText(entry) && (source.isDirectory() || source.size > SMALL_BYTES)) forCp.push(toText(name));
+        else copySmall(onDisk(from, entry), onDisk(to, entry), source);
+      }
+    }
+    await copyEntries(path.join(from, toText(folder)), forCp, path.join(to, toText(folder)), signal);
+    await pause();
+    signal.throwIfAborted();
+  }
+
+  async function enter(folder: RawPath, source: Stats | undefined, target: Stats | undefined): Promise<void> {
+    const place = onDisk(to, folder);
+    if (!target?.isDirectory()) {
+      removeAt(to, folder, trash);
+      mkdirSync(place);
+    } else if (~target.mode & 0o700) chmodSync(place, 0o700);
+    await visit(folder, (source && namesAt(from, folder)) ?? []);
+    if (source && (source.mode !== target?.mode || ~source.mode & 0o700)) chmodSync(place, source.mode);
+  }
+
+  const names = namesAt(from, '');
+  if (!names) throw new Error(`The folder ${from} was moved or deleted. Put it back to go on.`);
+  await visit('', names);
+  return { startedAt, endedAt: Date.now() + 1 };
+}
+
+/** Moves what one copy holds into another that is still empty. `fixed` paths and the folders above them stay in both. */
+export function moveContents(
+  from: string,
+  to: string,
+  fixed: RawPath[],
+  pinned: RawPath[],
+  folder: RawPath = '',
+): void {
+  for (const name of namesAt(from, folder) ?? []) {
+    const entry = below(folder, name);
+    if (fixed.includes(entry)) continue;
+    if (!pinned.includes(entry) && !fixed.some((each) => each.startsWith(`${entry}/`))) {
+      renameSync(onDisk(from, entry), onDisk(to, entry));
+    } else if (statAt(from, entry)?.isDirectory()) {
+      mkdirSync(onDisk(to, entry), { recursive: true });
+      moveContents(from, to, fixed, pinned, entry);
+    }
+  }
+}

@@ -1,0 +1,81 @@
+import { statfsSync } from 'node:fs';
+import path from 'node:path';
+import { Refusal } from '../../common/errors.ts';
+import type { Repository } from '../../git/repository.ts';
+import { isText, type RawPath, statAt, toText } from '../raw-path.ts';
+import { exceeds, type Project, survey, type Untracked } from '../survey.ts';
+import { PYTHON_PROJECT } from './python.ts';
+
+const GIB = 2 ** 30;
+/** Scripts remove build output, which a mount resists. So it is copied unless it is this large. */
+const HUGE_OUTPUT = [GIB, 10_000] as const;
+/** Without overlays, ignored data of this size is mounted read-only. */
+const HUGE_DATA = [GIB, 200_000] as const;
+/** A copy of this many files is worth keeping for the next agent. */
+const COSTLY_FILES = 2000;
+
+/** How each part of a project gets into a copy. What is not named here is copied. */
+export interface CopyPlan {
+  project: Project;
+  repositories: Repository[];
+  /** Folders that are shared through an overlay, which keeps what the agent writes apart. */
+  overlays: [RawPath, Untracked][];
+  /** Large data that is mounted read-only. */
+  readOnly: RawPath[];
+  /** Folders that tools generated. */
+  generated: RawPath[];
+  /** Ignored and large files. They may be secret or huge, so they do not stay in the copy between runs. */
+  transient: RawPath[];
+  hasPython: boolean;
+  isCostly: boolean;
+}
+
+export interface Abilities {
+  /** Whether the sandbox can show a folder at another path. */
+  mounts: boolean;
+  canOverlay(folder: string): Promise<boolean>;
+}
+
+export async function planCopy(project: Project, { mounts, canOverlay }: Abilities): Promise<CopyPlan> {
+  const { root } = project;
+  const { files, untracked, repositories } = await survey(project, root);
+  const plan: CopyPlan = {
+    ...{ project, repositories, overlays: [], readOnly: [], generated: [], transient: [] },
+    hasPython: [...files.keys()].some((file) => PYTHON_PROJECT.test(file)),
+    isCostly: files.size > COSTLY_FILES,
+  };
+
+  for (const [entry, kind] of untracked) {
+    const stats = statAt(root, entry);
+    if (!stats || kind === 'unreadable') continue;
+    const isData = kind === 'ignored' || kind === 'large';
+    const canMount = mounts && isText(entry);
+    if (!stats.isDirectory()) {
+      if (canMount && (kind === 'large' || stats.size > GIB)) plan.readOnly.push(entry);
+      else if (isData) plan.transient.push(entry);
+      continue;
+    }
+    if (!isData) plan.generated.push(entry);
+    if (!(await exceeds(root, entry))) continue;
+    // In a user namespace, an overlay cannot write a file whose owner or group is another's.
+    const isOurs = process.getuid?.() === 0 || (stats.uid === process.getuid?.() && stats.gid === process.getgid?.());
+    const suitsOverlay = isData || kind === 'dependencies' || (await exceeds(root, entry, ...HUGE_OUTPUT));
+    if (canMount && isOurs && suitsOverlay && (await canOverlay(path.join(root, toText(entry))))) {
+      plan.overlays.push([entry, kind]);
+    } else if (canMount && isData && (await exceeds(root, entry, ...HUGE_DATA))) plan.readOnly.push(entry);
+    else plan.isCostly = true;
+  }
+  return plan;
+}
+
+/** Refuses a copy whose data files alone would fill the disk. On macOS a clone takes no room. */
+export function checkRoom({ project, transient }: CopyPlan, folder: string): void {
+  const bytes = transient.reduce((sum, entry) => sum + (statAt(project.root, entry)?.size ?? 0), 0);
+  if (bytes < GIB || process.platform === 'darwin') return;
+  const { bavail, bsize } = statfsSync(folder);
+  if (bytes < bavail * bsize) return;
+  throw new Refusal(
+    `A copy of ${project.root} needs ${Math.ceil(bytes / GIB)} GB for its data files, which the disk does not have. ` +
+      'Install bubblewrap, which shares them, or pass isolation: "none".',
+  );
+}

@@ -1,0 +1,138 @@
+// Moves an agent's changes into the workspace and out again, all or nothing. Each move is in the ledger before its
+// first file is written, so one that is cut off can be finished, and then undone whole.
+import { rmSync } from 'node:fs';
+import path from 'node:path';
+import { debug } from '../common/debug.ts';
+import { messageOf, Refusal } from '../common/errors.ts';
+import { statOf } from '../common/files.ts';
+import { oneLine } from '../common/text.ts';
+import { repositoryAt } from '../git/repository.ts';
+import { type Claims, keepTrying } from '../store/claims.ts';
+import type { Ledger, Work } from '../store/ledger.ts';
+import type { AgentChanges } from './agent-changes.ts';
+import { landHistory } from './commits.ts';
+import { linkOrCopy } from './copy/leftovers.ts';
+import { combine, filesOf, invert } from './edits.ts';
+import { type Merge, merge } from './merge.ts';
+import { onDisk, parentsOf, statAt, toText } from './raw-path.ts';
+import { makeFolders, Overtaken, write } from './write.ts';
+
+const WORKSPACE_WAIT_MS = 30_000;
+
+type Pending = NonNullable<Ledger['pending']>;
+export type Move = Pending['action'];
+
+export type Outcome = { ok: true; move: Move; files: string[]; notes: string[] } | { ok: false; conflicts: string[] };
+
+/** One move at a time in a workspace, and none while an agent's command runs in place there. */
+export async function holdWorkspace(claims: Claims, { id, workspace }: AgentChanges['agent']): Promise<Disposable> {
+  if (!statOf(workspace)?.isDirectory()) {
+    throw new Refusal(`The workspace ${workspace} was moved or deleted. Put it back, and try again.`);
+  }
+  const release = await keepTrying(() => claims.takeMerge(id, workspace), WORKSPACE_WAIT_MS);
+  if (release) return { [Symbol.dispose]: release };
+  const writer = claims.writerIn(workspace, id);
+  throw new Refusal(
+    writer
+      ? `Agent ${writer} is writing in this workspace. Wait for it with glm_await, then try again.`
+      : 'Another apply or undo is still changing this workspace. Try again.',
+  );
+}
+
+/** Lands the waiting work, takes the landed work out, or puts back what the last undo took. `run` is the latest. */
+export async function move(changes: AgentChanges, action: Move, run: number): Promise<Outcome> {
+  const { waiting, landed, undone } = changes.ledger;
+  const steps = { apply: waiting, undo: [invert(combine(landed))], redo: undone ? [undone] : [] }[action];
+  const merged = await merge(changes.objects, changes.agent.workspace, combine(steps));
+  if (merged.conflicts.length > 0) return { ok: false, conflicts: merged.conflicts.map(toText) };
+  const pending = { action, run, edits: merged.edits, folders: merged.folders };
+  changes.update(() => ({ pending }));
+  return finish(changes, pending, merged);
+}
+
+/** Finishes a move that was cut off, if there is one. Where others' edits now stand in its way, it is taken back. */
+export async function resume(changes: AgentChanges): Promise<Outcome | undefined> {
+  const { pending } = changes.ledger;
+  if (!pending) return undefined;
+  const merged = await merge(changes.objects, changes.agent.workspace, pending);
+  return merged.conflicts.length > 0 ? rollBack(changes) : finish(changes, pending, merged);
+}
+
+/** Takes back what a move that was cut off has written. A file that someone has since edited there stays as it is. */
+export async function rollBack(changes: AgentChanges): Promise<undefined> {
+  const { objects, agent, ledger } = changes;
+  if (!ledger.pending) return;
+  await write(objects, agent.workspace, await merge(objects, agent.workspace, invert(ledger.pending)));
+  changes.update(() => ({ pending: undefined }));
+}
+
+async function finish(changes: AgentChanges, { action, ...step }: Pending, merged: Merge): Promise<Outcome> {
+  try {
+    await write(changes.objects, changes.agent.workspace, merged);
+  } catch (error) {
+    const state = await rollBack(changes).then(
+      () => 'Nothing was changed',
+      (failure) => debug('rolling back', failure) ?? 'Some files were written, and the same call finishes the rest',
+    );
+    if (error instanceof Overtaken && !changes.ledger.pending) return { ok: false, conflicts: [toText(error.path)] };
+    throw new Refusal(`Cannot write to the workspace: ${messageOf(error)}. ${state}. Fix that and try again.`);
+  }
+
+  const works = action === 'apply' ? changes.ledger.waiting : [];
+  const notes: string[] = [];
+  let hasCommits = false;
+  for (const work of works) {
+    const commits = await landCommits(changes, work);
+    notes.push(...landLarge(changes, work), ...commits.notes);
+    hasCommits ||= commits.anyLanded;
+  }
+  changes.update(({ landed, waiting }) => ({
+    pending: undefined,
+    waiting: action === 'apply' ? [] : waiting,
+    landed: action === 'undo' ? [] : [...landed, { ...step, hasCommits: hasCommits || undefined }],
+    undone: action === 'undo' ? { run: step.run, ...invert(step) } : undefined,
+  }));
+  return {
+    ok: true,
+    move: action,
+    files: [...filesOf(step), ...works.flatMap(({ large }) => large.map(toText))],
+    notes,
+  };
+}
+
+/** A new file that is too large to store is moved, so `undo` knows nothing of it. */
+function landLarge(changes: AgentChanges, { run, large }: Work): string[] {
+  const [folder, { workspace }] = [changes.left(run, 'large'), changes.agent];
+  return large.flatMap((file) => {
+    if (!statAt(folder, file)) return [];
+    try {
+      makeFolders(workspace, parentsOf(file));
+      if (statAt(workspace, file)) throw new Overtaken(file);
+      linkOrCopy(onDisk(folder, file), workspace, file);
+      rmSync(onDisk(folder, file));
+      return `${toText(file)} is too large to store, so undo will leave it.`;
+    } catch (error) {
+      return `The large file ${toText(file)} stays in ${folder}: ${messageOf(error)}.`;
+    }
+  });
+}
+
+async function landCommits(changes: AgentChanges, { run, histories }: Work) {
+  const notes: string[] = [];
+  let anyLanded = false;
+  // A submodule's commits come before those that refer to them.
+  for (const history of histories.toReversed()) {
+    const repository = repositoryAt(path.resolve(changes.agent.workspace, history.repository));
+    const bundle = history.bundle && path.join(changes.left(run, 'commits'), history.bundle);
+    const obstacle = repository
+      ? await landHistory(changes.git, repository, history, bundle).catch((error) => oneLine(messageOf(error), 200))
+      : 'the repository is gone';
+    anyLanded ||= !obstacle && history.start.commit !== history.end.commit;
+    const where = /^[./]*$/.test(history.repository) ? '' : ` in ${history.repository}`;
+    const saved = bundle ? ` They are saved in ${bundle}` : '';
+    if (obstacle) notes.push(`The agent's commits${where} did not land, only their files: ${obstacle}.${saved}`);
+    else if (history.end.ref !== history.start.ref)
+      notes.push(`The branch${where} is now ${history.end.ref.slice('refs/heads/'.length)}.`);
+  }
+  return { notes, anyLanded };
+}

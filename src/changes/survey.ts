@@ -1,0 +1,151 @@
+import { accessSync, constants, type Stats } from 'node:fs';
+import path from 'node:path';
+import { attempt } from '../common/files.ts';
+import { ALWAYS_GENERATED, GENERATED_SIGNS, type GeneratedKind, generatedKind } from '../common/generated.ts';
+import { declined, fieldsOf, type Git } from '../git/git.ts';
+import { findRepository, type Repository, repositoryAt } from '../git/repository.ts';
+import { modeOf } from './edits.ts';
+import { initStore } from './objects.ts';
+import { below, isText, isWithin, namesAt, onDisk, pause, type RawPath, statAt, toText, walk } from './raw-path.ts';
+
+/** A larger file is never stored. */
+export const LARGE_BYTES = 100 * 2 ** 20;
+/** An ignored folder with more entries, or with more than `LARGE_BYTES`, is dealt with as a whole. */
+const BULKY_ENTRIES = 1000;
+
+/** Why a path's content is not followed. `ignored` is a file that git ignores, or a bulky folder. */
+export type Untracked = GeneratedKind | 'ignored' | 'large' | 'unreadable';
+
+/** What a folder holds, as the tracking of changes sees it. */
+export interface Survey {
+  files: Map<RawPath, { mode: number; changedAt: number }>;
+  folders: RawPath[];
+  untracked: Map<RawPath, Untracked>;
+  repositories: Repository[];
+}
+
+/** What looking at a project takes. */
+export interface Project {
+  git: Git;
+  /** The top of the repository that holds the workspace, or else the workspace. */
+  root: string;
+  /** The way from `root` to the workspace. */
+  prefix: RawPath;
+  /** Paths that are neither copied nor followed, such as a session root inside the project. */
+  omitted: RawPath[];
+  /** A place for an empty git folder, through which git reads the `.gitignore` files of a plain folder. */
+  emptyGitDir: string;
+}
+
+export interface SurveyOptions {
+  /** Looks at this part alone. */
+  only?: RawPath;
+  /** Files and folders that are followed even if git ignores them. */
+  tracked?: Set<RawPath>;
+  /**
+   * What was untracked earlier. That stays so, which keeps an edit to `.gitignore` from passing for an added file.
+   * Any other ignored file is new, and is followed unless a tool generated it.
+   */
+  earlier?: Map<RawPath, Untracked>;
+}
+
+/** The folder whose files belong together with a workspace. One that its repository ignores is a project of its own. */
+export async function projectRoot(git: Git, workspace: string, home: string): Promise<string> {
+  const repository = findRepository(workspace, home);
+  if (!repository || repository.root === workspace) return workspace;
+  const ignored = await git.inRepository(repository, ['check-ignore', workspace]).catch(declined);
+  return ignored ? workspace : repository.root;
+}
+
+/** Whether a folder holds more than this, found without reading the rest. */
+export async function exceeds(root: string, folder: RawPath, bytes = LARGE_BYTES, entries = BULKY_ENTRIES) {
+  for await (const found of walk(root, folder)) {
+    for (const [, stats] of found) bytes -= stats.size;
+    entries -= found.length;
+    if (bytes < 0 || entries < 0) return true;
+  }
+  return false;
+}
+
+const kindByName = (file: RawPath) => file.split('/').map(generatedKind).find(Boolean);
+
+/** A file without any permission stands in for one that is mounted in the sandbox. */
+const isReadable = (file: string | Buffer, { mode, uid }: Stats): boolean =>
+  uid === process.getuid?.() ? (mode & 0o400) !== 0 : attempt(() => accessSync(file, constants.R_OK) ?? true) === true;
+
+/** One repository's view of the files below it. */
+interface Rules {
+  ignored: Set<RawPath>;
+  /** Whether it has any file in this folder in its index. */
+  tracks(folder: RawPath): Promise<boolean>;
+}
+
+/** Looks through `root`, which is the project or a copy of it. Git says what is ignored, in each repository there. */
+export async function survey(project: Project, root: string, options: SurveyOptions = {}): Promise<Survey> {
+  const { only = '', tracked = new Set(), earlier } = options;
+  const found: Survey = { files: new Map(), folders: [], untracked: new Map(), repositories: [] };
+
+  async function rulesAt(top: RawPath, repository: Repository | undefined): Promise<Rules> {
+    const folder = path.join(root, toText(top));
+    const list = async (args: string[]) => {
+      const ask = (gitDir: string) => project.git.inRepository({ root: folder, gitDir }, ['ls-files', '-z', ...args]);
+      // A repository that git cannot read still has its .gitignore files.
+      const answer = repository && (await ask(repository.gitDir).catch(declined));
+      return fieldsOf(answer ?? (await ask(initStore(project.emptyGitDir))));
+    };
+    const generated = ALWAYS_GENERATED.map((name) => `--exclude=${name}`);
+    const ignored = await list(['--others', '--ignored', '--directory', '--exclude-standard', ...generated]);
+    return {
+      ignored: new Set(ignored.map((name) => below(top, name.replace(/\/$/, '')))),
+      tracks: async (inner) => (await list([`:(literal)${path.join(root, toText(inner))}`])).length > 0,
+    };
+  }
+
+  async function folderKind(folder: RawPath, names: RawPath[], rules: Rules, isIgnored: boolean) {
+    const sign = Object.entries(GENERATED_SIGNS).find(([name]) => names.includes(name))?.[1];
+    if (!isIgnored) return sign && !(await rules.tracks(folder)) ? sign : undefined;
+    return kindByName(folder) ?? sign ?? ((await exceeds(root, folder)) ? 'ignored' : undefined);
+  }
+
+  function fileKind(file: RawPath, stats: Stats, isIgnored: boolean): Untracked | undefined {
+    const isRegular = stats.isFile() && isReadable(onDisk(root, file), stats);
+    if (!isRegular && !stats.isSymbolicLink()) return 'unreadable';
+    const ignoredAs = isIgnored ? (kindByName(file) ?? (earlier ? undefined : 'ignored')) : undefined;
+    return ignoredAs ?? (stats.size > LARGE_BYTES ? 'large' : undefined);
+  }
+
+  /** `outer` is absent at the top. */
+  async function visit(folder: RawPath, names: RawPath[], outer: Rules | undefined, inIgnored: boolean) {
+    const mayBeTop = !inIgnored && names.includes('.git') && isText(folder);
+    const repository = mayBeTop ? repositoryAt(path.join(root, toText(folder))) : undefined;
+    if (repository) found.repositories.push(repository);
+    const rules = outer && !repository ? outer : await rulesAt(folder, repository);
+
+    for (const name of names) {
+      const entry = below(folder, name);
+      const isWanted = isWithin(only, entry) || isWithin(entry, only);
+      const stats =
+        isWanted && name.toLowerCase() !== '.git' && !project.omitted.includes(entry) && statAt(root, entry);
+      if (!stats) continue;
+      const isIgnored = inIgnored || rules.ignored.has(entry);
+      const inside = stats.isDirectory() ? namesAt(root, entry) : undefined;
+      let kind = earlier?.get(entry);
+      if (!inside) kind ??= fileKind(entry, stats, isIgnored && !tracked.has(entry));
+      else if (!tracked.has(entry)) kind ??= await folderKind(entry, inside, rules, isIgnored);
+
+      if (kind) found.untracked.set(entry, kind);
+      else if (!inside) found.files.set(entry, { mode: modeOf(stats), changedAt: stats.ctimeMs });
+      else {
+        found.folders.push(entry);
+        await visit(entry, inside, rules, isIgnored);
+      }
+    }
+    await pause();
+  }
+
+  const names = namesAt(root, '');
+  // It would otherwise read as every file deleted.
+  if (!names) throw new Error(`The folder ${root} was moved or deleted. Put it back to go on.`);
+  await visit('', names, undefined, false);
+  return found;
+}

@@ -1,0 +1,85 @@
+import type { Permission, ToolCall } from '../child/protocol.ts';
+import { judge, type Verdict } from '../guard/judge.ts';
+import type { Facts } from '../guard/supervisor/question.ts';
+import { supervise } from '../guard/supervisor/supervise.ts';
+import { type Host, tiersFor } from '../guard/supervisor/tiers.ts';
+import { REDACTED, type Secrets } from '../secrets/redactor.ts';
+import type { Machine } from './machine.ts';
+import { runReviewer } from './reviewer.ts';
+import type { Run } from './run.ts';
+import type { Site } from './site.ts';
+
+/** Decides one tool call before it runs. */
+export type Gate = (call: ToolCall) => Promise<Permission>;
+
+export interface GateParts {
+  machine: Machine;
+  secrets: Secrets;
+  /** Asked on each escalation, as a host's offers are known only once it has connected. */
+  host(): Host;
+}
+
+type Decision = { allow: boolean; by: string; reason?: string };
+
+/** Asks the guard and then, if need be, a supervisor, and puts the verdict in the transcript. */
+export function gateFor({ machine, secrets, host }: GateParts, run: Run, site: Site): Gate {
+  const { settings } = machine;
+
+  function verdictOn(call: ToolCall): Pick<Verdict, 'decision'> & Partial<Verdict> {
+    // Without a sandbox, only the guard keeps a workspace read-only, so nothing turns it off or overrules it.
+    const lastDefence = site.readOnly && site.sandbox.kind === 'none';
+    if (settings.supervisor === 'off' && !lastDefence) return { decision: 'allow' };
+
+    // The model sees the marker in place of a secret. Written back, it would replace the real value.
+    if (run.sawSecrets && String(call.input.new_string ?? call.input.command).includes(REDACTED)) {
+      const reason = `${REDACTED} stands for a secret that you cannot see. Leave that text as it is and edit around it.`;
+      return { decision: 'deny', reason };
+    }
+    const verdict = judge(call, site.scope);
+    return verdict.decision === 'escalate' && lastDefence ? { ...verdict, decision: 'deny' } : verdict;
+  }
+
+  async function escalate(call: ToolCall, { rule = '', reason = '', paths }: Partial<Verdict>): Promise<Decision> {
+    const { command, file_path } = call.input as { command?: string; file_path?: string };
+    const facts: Facts = {
+      tool: call.tool,
+      command,
+      path: file_path,
+      rule,
+      concern: reason,
+      paths,
+      workspace: site.cwd,
+    };
+    const note = (by: string, text: string) =>
+      run.log({ type: 'verdict', id: call.id, decision: 'escalate', by, reason: text });
+
+    note('guard', reason);
+    const ruling = await supervise(run.clean(facts), {
+      tiers: tiersFor(settings, {
+        host: host(),
+        runCommand: (reviewer, input, signal) => runReviewer(machine, reviewer, input, signal),
+        parent: (parked, signal) => run.park(parked, signal),
+      }),
+      timeoutMs: settings.supervisorTimeoutMs,
+      signal: run.signal,
+      onError: (tier, message) => note(tier, `Could not be asked: ${message}`),
+    });
+    const refusal = ['Not approved.', ruling.reason, reason].filter(Boolean).join(' ');
+    return ruling.allow ? ruling : { ...ruling, reason: refusal };
+  }
+
+  return async (call) => {
+    await run.refreshSecrets(secrets, site.copy?.workFolder);
+    const { decision, ...verdict } = verdictOn(call);
+    const { allow, by, reason } =
+      decision === 'escalate'
+        ? await escalate(call, verdict)
+        : { allow: decision === 'allow', by: 'guard', reason: decision === 'deny' ? verdict.reason : undefined };
+    run.signal.throwIfAborted();
+
+    run.log({ type: 'verdict', id: call.id, decision: allow ? 'allow' : 'deny', by, reason });
+    if (allow) return { allow };
+    run.emit({ type: 'denied' });
+    return { allow, reason: `Denied: ${reason}` };
+  };
+}

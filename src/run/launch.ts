@@ -1,0 +1,73 @@
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { findClaude } from '../child/binary.ts';
+import { Child } from '../child/child.ts';
+import { claudeCommand, claudeEnvironment, shellScript } from '../child/launch.ts';
+import { findSession } from '../child/session-files.ts';
+import { isInside } from '../common/paths.ts';
+import { judge } from '../guard/judge.ts';
+import { childModelEnv } from '../relay/relay.ts';
+import { ifPresent, writing } from '../store/files.ts';
+import type { AgentRecord } from '../store/records.ts';
+import { projectInstructions } from './instructions.ts';
+import type { Machine } from './machine.ts';
+import { systemPrompt } from './prompts.ts';
+import type { Site } from './site.ts';
+
+/** How a child would be started now. */
+export interface Launch {
+  /** Equal for two launches when a child from one would behave as a child from the other. */
+  fingerprint: string;
+  /** Resumes the conversation that holds any of `messageIds`. `remembers` tells which of them it holds. */
+  start(token: string, messageIds: string[]): { child: Child; remembers(messageId: string): boolean };
+}
+
+export async function planLaunch(machine: Machine, site: Site, route: Pick<AgentRecord, 'provider' | 'model'>) {
+  const { settings } = machine;
+  const { claudeHome, shell } = site.folders;
+  const relay = await machine.relay();
+  const claude = findClaude(settings);
+  const { model, env: modelEnv } = childModelEnv(settings, route.provider, route.model);
+
+  // The copy may have no files yet, so the instructions come from the workspace.
+  const { workspace, profile } = site.agent;
+  const scope = { ...site.scope, workspace, locate: undefined };
+  const mayRead = (file_path: string) => judge({ tool: 'Read', input: { file_path } }, scope).decision === 'allow';
+  const prompt = systemPrompt({
+    profile,
+    readOnly: site.readOnly,
+    isCopy: site.copy !== undefined,
+    shell: settings.allowShell,
+    instructions: projectInstructions(workspace, mayRead),
+  });
+  const script = shellScript(machine.bash(), settings.home);
+  if (ifPresent(() => readFileSync(shell, 'utf8')) !== script) {
+    writing(shell, () => writeFileSync(shell, script, { mode: 0o700 }));
+  }
+  // The program may need the files beside it, but the home folder must not be uncovered for their sake.
+  const installation = isInside(path.dirname(claude), settings.home) ? claude : path.dirname(claude);
+  const groups = site.sandbox.kind === 'sandbox-exec' ? [machine.layout.processes] : [];
+  const sandbox = site.confine({ writable: [claudeHome, ...groups], readable: [installation, shell] });
+  const { ino, birthtimeMs } = statSync(site.workFolder);
+
+  return {
+    fingerprint: JSON.stringify([
+      sandbox.fingerprint,
+      site.cwd,
+      site.copy?.env,
+      ino,
+      birthtimeMs,
+      claude,
+      model,
+      prompt,
+    ]),
+    start(token, messageIds) {
+      const session = findSession(claudeHome, messageIds);
+      const base = { ...sandbox.env, ...modelEnv };
+      const env = claudeEnvironment({ base, claudeHome, shell, relayUrl: relay.url, token });
+      const command = claudeCommand({ claude, model, shell: settings.allowShell, sessionFile: session?.file });
+      const child = new Child(site.start(command, { ...sandbox, env }), prompt);
+      return { child, remembers: (id) => session?.holds.includes(id) ?? false };
+    },
+  } satisfies Launch;
+}

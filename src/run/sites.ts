@@ -1,0 +1,50 @@
+import type { Copies } from '../changes/copy/copies.ts';
+import { CopyRecorder } from '../changes/copy/copy-recorder.ts';
+import { InPlaceRecorder } from '../changes/in-place-recorder.ts';
+import type { Projects } from '../changes/projects.ts';
+import { NOTHING_RECORDED, type Recorder } from '../changes/recorder.ts';
+import { lazy } from '../common/lazy.ts';
+import type { Claims } from '../store/claims.ts';
+import type { Machine } from './machine.ts';
+import { Site } from './site.ts';
+
+/** For work that is thrown away. */
+const unrecorded = (prepare: () => Promise<void>): Recorder => ({
+  recorded: NOTHING_RECORDED,
+  beginTurn: lazy(prepare),
+  endTurn: async () => {},
+  duringCheck: (check) => check(),
+});
+
+/** Makes the places where agents work. */
+export class Sites {
+  constructor(
+    private readonly machine: Machine,
+    private readonly projects: Projects,
+    private readonly copies: Copies,
+    private readonly claims: Claims,
+  ) {}
+
+  /** A site on which a child can start at once. Its copy gets its files from `fill`, or from its recorder. */
+  async open(agent: Site['agent'], inPlace: boolean): Promise<Site> {
+    const sandbox = await this.machine.sandbox();
+    const copy = inPlace
+      ? undefined
+      : await this.copies.prepare(agent.id, await this.projects.open(agent.workspace), sandbox);
+    return new Site(this.machine, sandbox, agent, copy);
+  }
+
+  async fill({ copy }: Site, signal: AbortSignal): Promise<void> {
+    if (copy) await this.copies.fill(copy, signal);
+  }
+
+  async recorder(site: Site, run: { number: number; lands: boolean }, signal: AbortSignal): Promise<Recorder> {
+    const { agent, copy } = site;
+    const fill = () => this.fill(site, signal);
+    // In place, only a sandbox makes sure that a read-only agent changes nothing.
+    if (site.readOnly && (copy || site.sandbox.kind !== 'none')) return unrecorded(fill);
+    const changes = this.projects.changesOf(agent);
+    if (copy) return new CopyRecorder(changes, copy, run, fill);
+    return new InPlaceRecorder(changes, await this.projects.open(agent.workspace), this.claims, run.number);
+  }
+}

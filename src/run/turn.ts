@@ -1,0 +1,84 @@
+import { filesOf } from '../changes/edits.ts';
+import type { Recorded, Recorder } from '../changes/recorder.ts';
+import type { Child, TurnEnd } from '../child/child.ts';
+import { head } from '../common/text.ts';
+import type { Lease } from '../relay/relay.ts';
+import type { Gate } from './gate.ts';
+import { Halt } from './halt.ts';
+import { Listener } from './listener.ts';
+import type { Run } from './run.ts';
+import type { Site } from './site.ts';
+import { within } from './summary.ts';
+
+export interface TurnParts {
+  site: Site;
+  child: Child;
+  lease: Lease;
+  gate: Gate;
+  recorder: Recorder;
+  summaryTokens: number;
+}
+
+export interface TurnResult {
+  changedFiles: boolean;
+  /** Whether it ran a tool or took a message, either of which can change what the check finds. */
+  acted: boolean;
+}
+
+function haltAfter(run: Run, { failure }: Lease, { kind, text }: TurnEnd): Halt | undefined {
+  if (run.signal.aborted) return run.signal.reason;
+  if (failure) return new Halt(failure.reason, failure.message);
+  if (kind === 'answer') return undefined;
+  return new Halt(kind === 'crash' ? 'crashed' : 'provider', head(run.clean(text), 1000));
+}
+
+export const changedEvent = ({ changes, large }: Pick<Recorded, 'changes' | 'large'>) => ({
+  type: 'changed' as const,
+  files: filesOf({ ...changes, edits: [...changes.edits, ...large.map((path) => ({ path }))] }),
+});
+
+/** One message to the child, up to its answer. It ends what the child started, and records what that changed. */
+export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messageId?: string): Promise<TurnResult> {
+  const { site, child, lease, gate, recorder } = parts;
+  const fail = (error: unknown) => run.halt(Halt.from(error));
+  run.signal.throwIfAborted();
+  const listener = new Listener(
+    run,
+    async (call) => {
+      await begun;
+      run.signal.throwIfAborted();
+      const permission = await gate(call);
+      if (!permission.allow || call.tool === 'Read') return permission;
+      await site.clearWay({ command: String(call.input.command ?? '') });
+      await recorder.beforeCall?.(call.id).catch(fail);
+      run.signal.throwIfAborted();
+      return permission;
+    },
+    (id, output) => {
+      void site.clearWay({ output });
+      recorder.afterCall?.(id).catch(fail);
+    },
+  );
+  let steered = false;
+  const before = JSON.stringify(recorder.recorded.changes);
+  const answered = child.turn(prompt, listener, messageId);
+  run.deliver = (text) => {
+    steered = true;
+    return child.steer(site.localise(text));
+  };
+  // The copy is made while the model thinks about its first step.
+  const begun = recorder.beginTurn().catch(fail);
+
+  const end = await answered;
+  run.deliver = undefined;
+  const halt = haltAfter(run, lease, end);
+  if (halt) run.halt(halt);
+  run.answer = site.delocalise(run.clean((halt ? listener.lastMessage : end.text) || run.answer));
+  run.emit({ type: 'answered', result: within(parts.summaryTokens, run.answer) });
+
+  await Promise.all([child.endCommands(), begun, site.clearWay({})]);
+  await recorder.endTurn();
+  run.emit(changedEvent(recorder.recorded));
+  run.signal.throwIfAborted();
+  return { changedFiles: JSON.stringify(recorder.recorded.changes) !== before, acted: listener.usedTools || steered };
+}
