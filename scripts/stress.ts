@@ -1,5 +1,5 @@
 // Kills the server at random moments, then loads one server with delegations, cancels and provider faults.
-// It fails on an orphan, a lost or stuck run, or growth in memory or descriptors. Linux only.
+// It fails on an orphan, a lost or stuck run, work that did not land, or growth in memory or descriptors. Linux only.
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -16,6 +16,16 @@ const random = () => (draws.pop() ?? 0) / 1000;
 
 const tally = (states: string[]) =>
   [...new Set(states)].map((state) => `${states.filter((other) => other === state).length} ${state}`).join(', ');
+
+/** Each run writes one file of its own, so nothing can conflict. */
+function assertLanded(workspace: string, run: { state: string; changed_files?: string[] }) {
+  const { state, changed_files = [] } = run;
+  const isWhole = state !== 'completed' || changed_files.length === 1;
+  assert(
+    isWhole && changed_files.every((file) => existsSync(`${workspace}/${file}`)),
+    `Work was lost: ${JSON.stringify(run)}`,
+  );
+}
 
 async function expectNoProcesses(lab: Lab): Promise<number> {
   const start = performance.now();
@@ -38,8 +48,8 @@ async function kills(lab: Lab, count: number) {
   for (let round = 0; round < count; round++) {
     const server = await lab.server(workspace, url, { GSA_SANDBOX: round % 2 ? 'off' : 'auto' });
     const keepBusy = async (lane: number) => {
-      for (;;) {
-        const task = plan('sh daemon.sh', `echo ${round} > lane${lane}`);
+      for (let turn = 0; ; turn++) {
+        const task = plan('sh daemon.sh', `echo made > out${round}-${lane}-${turn}`);
         const { run_id } = await server.call('glm_delegate', { task, verification: 'sh daemon.sh; sleep 0.05' });
         reported.set(run_id, 'working');
         reported.set(run_id, (await server.call('glm_await', { run_id })).state);
@@ -58,6 +68,7 @@ async function kills(lab: Lab, count: number) {
     const run = await server.call('glm_await', { run_id, wait_seconds: 0 });
     const isRight = run.state === 'completed' || (before === 'working' && run.finish_reason === 'interrupted');
     assert(isRight, `Run ${run_id} was ${before} and is now ${JSON.stringify(run)}`);
+    assertLanded(workspace, run);
     if (run.state === 'failed' && random() < 0.2)
       await server.complete('glm_continue', { agent_id: run.agent_id, message: 'Go on.' });
     states.push(run.finish_reason ?? run.state);
@@ -84,18 +95,21 @@ async function load(lab: Lab, count: number) {
     else if (draw < 0.1) response.writeHead(400).end('{"error":{"code":"1210"}}');
     else return obedient(request);
   });
-  const server = await lab.server(lab.repository('project', 50), url, { GSA_MAX_CONCURRENT: '4' });
+  const workspace = lab.repository('project', 50);
+  const server = await lab.server(workspace, url, { GSA_MAX_CONCURRENT: '4' });
   const states: string[] = [];
   let started = 0;
   const keepBusy = async (until: number) => {
     while (started < until) {
+      const file = `out${++started}`;
       const { run_id, agent_id } = await server.call('glm_delegate', {
-        task: plan(`echo ${++started} > out`),
-        verification: 'test -s out',
+        task: plan(`echo made > ${file}`),
+        verification: `test -s ${file}`,
       });
       if (random() < 0.15) await sleep(random() * 600).then(() => server.call('glm_cancel', { agent_id }));
       const run = await server.call('glm_await', { run_id, wait_seconds: 120 });
       assert.match(run.finish_reason ?? run.state, /^(completed|cancelled|provider)$/, JSON.stringify(run));
+      assertLanded(workspace, run);
       states.push(run.finish_reason ?? run.state);
     }
   };

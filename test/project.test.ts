@@ -39,8 +39,6 @@ test('the generated reference is up to date', async () => {
 
 test('the demo fixes a test, meets a denial and follows up', async () => {
   const { exitCode, stdout } = await script('scripts/demo.ts');
-  expect([exitCode, stdout]).toEqual([
-    0,
-    expect.stringMatching(/SCRIPTED.*"denied":1.*refused.*cat \.env.*Both runs completed/s),
-  ]);
+  expect(exitCode).toBe(0);
+  expect(stdout).toMatch(/SCRIPTED.*"denied":1.*refused.*cat \.env.*Both runs completed/s);
 });

@@ -13,6 +13,8 @@ const run = fc
     output: text,
     changedFiles: paths,
     checksChanged: paths,
+    conflicts: paths,
+    install: paths,
     notes: paths,
   })
   .map(({ output, ...parts }) => ({
@@ -22,24 +24,20 @@ const run = fc
     state: 'completed_unverified',
     createdAt: 0,
     activeAt: 1e7,
-    isolated: true,
-    spans: [{}],
     changedCount: 5000,
-    othersFiles: [],
-    ignoredFiles: [],
     denied: 10,
     verification: { passed: false, exitCode: 127, output },
     usage: { input: 1e8, output: 1e7, cache_read: 1e9, cache_write: 1e6, steps: 400, cost_usd: 1.23456789 },
   }));
-const runtime = {
+const parts = {
   settings: { summaryTokens: 2000 },
-  store: { agent: () => ({ name: 'n'.repeat(60), settledThrough: 0 }), runs: () => [], isClosed: () => false },
+  store: { agent: () => ({ name: 'n'.repeat(60) }), ledger: () => ({ waiting: [{ run: 1 }] }), isClosed: () => false },
 };
 
 test('one run never takes more than 10,000 characters', () => {
   fc.assert(
     fc.property(run, (record) => {
-      expect(compactJson(reportRun(runtime, record)).length).toBeLessThanOrEqual(10_000);
+      expect(compactJson(reportRun(parts, record)).length).toBeLessThanOrEqual(10_000);
     }),
     { seed: 1, numRuns: 60 },
   );
@@ -48,7 +46,7 @@ test('one run never takes more than 10,000 characters', () => {
 test('up to 64 runs share 24,000 characters, and each keeps its id and its verdict', () => {
   fc.assert(
     fc.property(run, fc.constantFrom(2, 10, 64), (record, count) => {
-      const reply = reportRuns(runtime, Array(count).fill(record));
+      const reply = reportRuns(parts, Array(count).fill(record));
       expect(compactJson(reply).length).toBeLessThanOrEqual(24_000);
       expect(reply.runs).toMatchObject(
         Array(count).fill({ run_id: 'abcdefgh-100', state: record.state, verification: { exit_code: 127 } }),

@@ -15,10 +15,8 @@ test('run, continue, list, transcript, changes and usage work on one agent', asy
     '--name',
     'greet',
   ]);
-  expect([run.exitCode, run.stdout]).toEqual([
-    0,
-    expect.stringMatching(/-1: completed .*Wrote the heron.*changed: a\nverification: test -f a \(passed\)/s),
-  ]);
+  expect(run.exitCode).toBe(0);
+  expect(run.stdout).toMatch(/-1: completed .*Wrote the heron.*changed: a\nverification: test -f a \(passed\)/s);
   expect(run.stderr).toContain('Bash: echo hi > a');
   const id = run.stdout.slice(0, 8);
 
@@ -33,7 +31,8 @@ test('run, continue, list, transcript, changes and usage work on one agent', asy
   expect((await w.gsa(['transcript', `${id}-1`])).stdout).toContain('call Bash\n    echo hi > a\nallow by guard');
   expect((await w.gsa(['transcript', `${id}-1`, '--raw'])).stdout).toBe('Wrote the heron.');
   expect((await w.gsa(['changes', 'diff', id])).stdout).toContain('+hi\n+ho');
-  expect([(await w.gsa(['changes', 'UNDO', id])).exitCode, w.has('a')]).toEqual([0, false]);
+  expect((await w.gsa(['changes', 'UNDO', id])).exitCode).toBe(0);
+  expect(w.has('a')).toBe(false);
 
   expect((await w.gsa(['prune', '--days', '0'])).stdout).toBe('Agents removed: 1.');
   expect((await json(w.gsa(['usage', '--json']))).rows).toMatchObject([
@@ -53,7 +52,30 @@ test.each([
   [0, ['run', plan('git checkout -- .'), '--verify', 'true'], /denied calls: 1/],
 ])('exit code %i for gsa %j', async (code, args, output) => {
   const { exitCode, stdout, stderr } = await (await world()).gsa(args);
-  expect([exitCode, stdout + stderr]).toEqual([code, expect.stringMatching(output)]);
+  expect(exitCode).toEqual(code);
+  expect(stdout + stderr).toMatch(output);
+});
+
+test('run exits with 1 when a conflict keeps its work from landing', async () => {
+  const w = await world({ files: { a: 'old\n' } });
+  const running = w.gsa(['run', plan(`echo agent > a; ${holdUntil('go')}`), '--verify', 'true']);
+  await w.reached('go');
+  w.write({ a: 'mine\n' });
+  w.open('go');
+  expect(await running).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringMatching(/conflicts: a$.*Nothing landed.*gsa changes/ms),
+  });
+  expect(w.text('a')).toBe('mine\n');
+});
+
+test('native Windows is refused, with the way out', async () => {
+  const w = await world();
+  w.write({ 'windows.cjs': "Object.defineProperty(process, 'platform', { value: 'win32' });" });
+  const { exitCode, stderr } = await w.gsa(['list'], {
+    env: w.environment({ NODE_OPTIONS: '--require ./windows.cjs' }),
+  });
+  expect({ exitCode, stderr }).toEqual({ exitCode: 2, stderr: expect.stringMatching(/native Windows.*WSL 2/) });
 });
 
 test("wait, transcript --follow and cancel reach a server's run", async () => {
@@ -64,14 +86,15 @@ test("wait, transcript --follow and cancel reach a server's run", async () => {
   following.stdout.on('data', (chunk) => {
     followed += chunk;
   });
-  await expect.poll(() => followed).toContain('touch go.reached');
+  await expect.poll(() => followed).toContain('go.reached');
   expect((await p.gsa(['wait', run_id, '--timeout', '0'])).exitCode).toBe(5);
 
   const waiting = p.gsa(['wait', run_id]);
-  p.write({ go: '' });
+  p.open('go');
   await expect.poll(() => followed).toContain('echo second');
   expect((await p.gsa(['cancel', agent_id])).stdout).toContain('cancelled');
-  expect([(await waiting).exitCode, (await following).exitCode]).toEqual([4, 4]);
+  expect((await waiting).exitCode).toBe(4);
+  expect((await following).exitCode).toBe(4);
   expect(followed.match(/^call Bash/gm)).toHaveLength(2);
 });
 
@@ -125,7 +148,8 @@ test('a handoff note is kept for its workspace, and glm_list shows it', async ()
 test('doctor proves a denial, and calls the provider only with --live', async () => {
   const w = await world({ script: () => sleep(1000, 'ready') });
   const { ok, checks } = await json(w.gsa(['doctor', '--json']));
-  expect([ok, w.requests]).toEqual([true, []]);
+  expect(ok).toBe(true);
+  expect(w.requests).toEqual([]);
   expect(checks).toContainEqual({ name: 'denial', status: 'ok', detail: expect.stringContaining('did not run') });
   expect(checks).toContainEqual({ name: 'claude', status: 'ok', detail: expect.stringMatching(/^2\.\d+\.\d+/) });
   expect(await w.gsa(['doctor', '--live'])).toMatchObject({

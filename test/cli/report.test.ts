@@ -22,7 +22,8 @@ test.skipIf(!executablePath)('in Chromium, the report shows hostile text as text
   page.on('request', (request) => requests.push(request.url()));
   await page.goto(pathToFileURL(file).href);
 
-  expect([await page.locator('script, img').count(), requests.length]).toEqual([0, 1]);
+  expect(await page.locator('script, img').count()).toBe(0);
+  expect(requests.length).toBe(1);
   expect(await page.title()).toMatch(/^<\/pre><\/title>/);
   expect(await page.locator('.added').last().textContent()).toBe(`+${HOSTILE}\n`);
   const text = await page.locator('body').innerText();

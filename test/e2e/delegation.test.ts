@@ -45,31 +45,41 @@ test.each([
   });
 });
 
-test.each([true, false])('changed_files covers shell edits on a dirty tree (git: %s)', async (isGit) => {
-  const p = await product({ git: isGit, files: { kept: '1', gone: '2', edited: '3' } });
-  p.write({ kept: 'dirty', edited: 'dirty', untracked: 'mine' });
-  const gitState = () =>
-    isGit && [readFileSync(path.join(p.workspace, '.git/index')), git(p.workspace, 'for-each-ref')];
-  const before = gitState();
+test.each([
+  { isGit: true, isolation: 'auto' },
+  { isGit: false, isolation: 'auto' },
+  { isGit: true, isolation: 'none' },
+  { isGit: false, isolation: 'none' },
+])(
+  'changed_files covers shell edits on a dirty tree (git: $isGit, isolation $isolation)',
+  async ({ isGit, isolation }) => {
+    const p = await product({ git: isGit, files: { kept: '1', gone: '2', edited: '3' } });
+    p.write({ kept: 'dirty', edited: 'dirty', untracked: 'mine' });
+    const gitState = () =>
+      isGit && [readFileSync(path.join(p.workspace, '.git/index')), git(p.workspace, 'for-each-ref')];
+    const before = gitState();
 
-  const run = await p.run(plan('rm gone; echo more >> edited; echo x > "né w"'), {
-    verification: 'touch by-verification',
-  });
-  expect(run.changed_files).toEqual(['edited', 'gone', 'né w']);
-  expect(gitState()).toEqual(before);
-  expect(readdirSync(p.workspace).filter((name) => name !== '.git')).toEqual([
-    'by-verification',
-    'edited',
-    'kept',
-    'né w',
-    'untracked',
-  ]);
-});
+    const run = await p.run(plan('rm gone; echo more >> edited; echo x > "né w"'), {
+      isolation,
+      verification: 'touch by-verification',
+    });
+    expect(run.changed_files).toEqual(['edited', 'gone', 'né w']);
+    expect(gitState()).toEqual(before);
+    expect(readdirSync(p.workspace).filter((name) => name !== '.git')).toEqual([
+      ...(isolation === 'none' ? ['by-verification'] : []),
+      'edited',
+      'kept',
+      'né w',
+      'untracked',
+    ]);
+  },
+);
 
 test('a long list of changed files is capped, with its count', async () => {
   const p = await product();
   const run = await p.run(plan('mkdir d && touch d/f{1..120}'));
-  expect([run.changed_files.length, run.changed_files_count]).toEqual([50, 120]);
+  expect(run.changed_files.length).toBe(50);
+  expect(run.changed_files_count).toBe(120);
 });
 
 test.each(['/compact', '--help', `big ${'x'.repeat(300_000)}`].map((task) => [task.slice(0, 8), task]))(
@@ -103,12 +113,13 @@ test('the time ceiling fails the run with the work so far', async () => {
   const p = await product({ env: { GSA_RUN_TIMEOUT: '5' } });
   const run = await p.run(plan('touch a; sleep 60'));
   expect(run).toMatchObject({ state: 'failed', finish_reason: 'timeout', changed_files: ['a'] });
+  expect(p.has('a')).toBe(true);
 });
 
 test.skipIf(!hasProc)('a child that is killed fails the run as crashed', async () => {
   const p = await product();
-  const started = await p.start(plan(holdUntil('go')));
-  await expect.poll(() => p.has('go.reached')).toBe(true);
+  const started = await p.start(plan(`touch heron; ${holdUntil('go')}`));
+  await p.reached('go');
   const child = p
     .processes()
     .find(({ command, environment }) => /^\S*claude\S* -p/.test(command) && environment.includes(started.agent_id));
@@ -116,10 +127,11 @@ test.skipIf(!hasProc)('a child that is killed fails the run as crashed', async (
   expect(await p.wait(started)).toMatchObject({
     state: 'failed',
     finish_reason: 'crashed',
-    changed_files: ['go.reached'],
+    changed_files: ['heron'],
   });
+  expect(p.has('heron')).toBe(true);
   expect((await p.next(started, plan('touch resumed'))).changed_files).toEqual(['resumed']);
-  expect(JSON.stringify(p.requests.at(-1).body.messages)).toContain('go.reached');
+  expect(JSON.stringify(p.requests.at(-1).body.messages)).toContain('heron');
 });
 
 test('runs queue beyond GSA_MAX_AGENTS; a wait sends progress, and cancelling it leaves the run', async () => {
@@ -139,11 +151,11 @@ test('runs queue beyond GSA_MAX_AGENTS; a wait sends progress, and cancelling it
     { run_id: first.run_id },
     { signal: abort.signal, onprogress: ({ message }) => progress.push(message) },
   );
-  await expect.poll(() => progress.at(-1)).toMatch(/^running, step 1, 120 tokens, .*Bash: touch go.reached/);
+  await expect.poll(() => progress.at(-1)).toMatch(/^running, step 1, 120 tokens, .*Bash: touch .*go.reached/);
   abort.abort();
   await expect(waiting).rejects.toThrow();
 
-  p.write({ go: '' });
+  p.open('go');
   const { runs } = await p.call('glm_await', { run_ids: [second.run_id, first.run_id] });
   expect(runs).toMatchObject([
     { state: 'completed', changed_files: ['second'] },
@@ -170,7 +182,8 @@ test.skipIf(!hasProc).each(['auto', 'off'])(
       changed_files: ['begun'],
     });
     expect(sleepers()).toEqual([]);
-    expect([p.has('begun'), p.has('never')]).toEqual([true, false]);
+    expect(p.has('begun')).toBe(true);
+    expect(p.has('never')).toBe(false);
     await expect(p.next(started, 'More.')).rejects.toThrow(/closed.*glm_delegate/);
   },
 );
@@ -197,6 +210,40 @@ test.skipIf(!hasProc)('a follow-up reuses the child, and only a few stay alive',
   for (let count = 0; count < 4; count++) await p.run('Again.');
   await expect.poll(() => childOf(first)).toBeUndefined();
   expect(children().length).toBeLessThanOrEqual(5);
+});
+
+test.skipIf(!hasProc)('a server holds no child until it is called, and one spare once a run has ended', async () => {
+  const p = await product();
+  const children = () => p.processes().filter(({ command }) => /^\S*claude\S* -p/.test(command));
+  await p.call('glm_list');
+  expect(p.processes().map(({ pid }) => pid)).toEqual([p.pid]);
+
+  const first = await p.start(plan(holdUntil('go')));
+  const otherAgents = () => readdirSync(path.join(p.sessionRoot, 'agents')).filter((id) => id !== first.agent_id);
+  await p.reached('go');
+  expect(otherAgents()).toEqual([]);
+  p.open('go');
+  await p.wait(first);
+  const idleChildren = () => children().filter(({ environment }) => !environment.includes(first.agent_id));
+  await expect.poll(idleChildren).toHaveLength(1);
+  const [{ pid }] = idleChildren();
+  const [spare] = otherAgents();
+  expect(p.requests).toHaveLength(2);
+
+  p.write({ 'later.txt': 'written after the spare started' });
+  const second = await p.run(plan('cat later.txt'));
+  expect(second).toMatchObject({ agent_id: spare, state: 'completed' });
+  expect(p.results()).toEqual(['written after the spare started']);
+  expect(p.requests[2].body.messages).toHaveLength(1);
+  expect(children().find(({ environment }) => environment.includes(spare)).pid).toBe(pid);
+});
+
+test('GSA_ISOLATION sets the default, and an argument overrides it', async () => {
+  const p = await product({ env: { GSA_ISOLATION: 'worktree' } });
+  expect((await p.run(plan('touch waits'))).next).toContain('glm_changes');
+  expect(p.has('waits')).toBe(false);
+  await p.run(plan('touch lands'), { isolation: 'auto' });
+  expect(p.has('lands')).toBe(true);
 });
 
 test('the transcript pages through calls, verdicts and results', async () => {

@@ -21,6 +21,7 @@ describe('repair', () => {
       changed_files: ['first', 'fixed'],
       usage: { steps: 4, input: 400 },
     });
+    expect(p.has('noise')).toBe(false);
     expect(repairsIn(p.requests)[0].prompt).toMatch(/exit code 1.*\nfixed is missing/s);
   });
 
@@ -90,13 +91,16 @@ describe('edited checks', () => {
       ['package.json'],
     ],
     ['a gutted test in a worktree', [gut], { isolation: 'worktree' }, 'completed_unverified', ['test/sum.test.js']],
+    ['a gutted test in place', [gut], { isolation: 'none' }, 'completed_unverified', ['test/sum.test.js']],
+    ['a real fix in place', [gut, fix], { isolation: 'none' }, 'completed', ['test/sum.test.js']],
     ['an edited test with a real fix', [gut, fix], {}, 'completed', ['test/sum.test.js']],
     ['an edit that the caller expects', [gut], { edits_checks: true }, 'completed', ['test/sum.test.js']],
     ['an added test', [fix, 'touch test/new.test.js'], {}, 'completed', undefined],
   ])('%s', async (_, steps, args, state, checks) => {
     const p = await product({ files });
     const run = await p.run(plan(...steps), { verification: `cd "${p.workspace}" && ${verification}`, ...args });
-    expect([run.state, run.checks_changed]).toEqual([state, checks]);
+    expect(run.state).toEqual(state);
+    expect(run.checks_changed).toEqual(checks);
   });
 });
 
@@ -133,7 +137,8 @@ describe('a long answer', () => {
       state: 'completed',
       result: expect.stringMatching(/^All is well.*\[cut: glm_transcript/),
     });
-    expect([text.length <= 10_000, p.has('sneaked')]).toEqual([true, false]);
+    expect(text.length).toBeLessThanOrEqual(10_000);
+    expect(p.has('sneaked')).toBe(false);
   });
 });
 
@@ -144,14 +149,15 @@ describe('a message to a busy agent', () => {
         JSON.stringify(request.body.messages).includes('use blue') ? 'Blue it is.' : obedient(request),
     });
     const run = await p.start(plan(holdUntil('go')));
-    await expect.poll(() => p.has('go.reached')).toBe(true);
-    const steered = await p.next(run, 'use blue', { wait_seconds: 0, verification: 'test -f go' });
-    expect([steered.run_id, steered.state]).toEqual([run.run_id, 'working']);
-    p.write({ go: '' });
+    await p.reached('go');
+    const steered = await p.next(run, 'use blue', { wait_seconds: 0, verification: 'test -d .git' });
+    expect(steered.run_id).toEqual(run.run_id);
+    expect(steered.state).toBe('working');
+    p.open('go');
     expect(await p.wait(run)).toMatchObject({
       state: 'completed',
       result: 'Blue it is.',
-      verification: { command: 'test -f go' },
+      verification: { command: 'test -d .git' },
     });
   });
 
@@ -171,9 +177,9 @@ describe('a message to a busy agent', () => {
   test('is acted on when it comes during verification', async () => {
     const p = await product();
     const run = await p.start('Do it.', { verification: holdUntil('go') });
-    await expect.poll(() => p.has('go.reached')).toBe(true);
+    await p.reached('go');
     expect((await p.next(run, plan('touch late'), { wait_seconds: 0 })).phase).toBe('verifying');
-    p.write({ go: '' });
+    p.open('go');
     expect(await p.wait(run)).toMatchObject({ state: 'completed', changed_files: ['late'] });
   });
 });

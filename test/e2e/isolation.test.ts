@@ -2,7 +2,7 @@ import { readdirSync, symlinkSync } from 'node:fs';
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { startScriptedModel } from '../../src/scripted/model.ts';
-import { hasProc, KEY, plan, product } from '../support/product.ts';
+import { hasProc, KEY, obedient, plan, product, world } from '../support/product.ts';
 
 const systemOf = ({ body }) => body.system.map(({ text }) => text).join('\n');
 
@@ -23,7 +23,8 @@ test("the workspace's and the user's Claude settings neither reroute the child n
   });
   const run = await p.run(plan('sudo touch denied'));
   expect(run).toMatchObject({ state: 'completed', denied: 1 });
-  expect([stolen, run.changed_files]).toEqual([[], undefined]);
+  expect(stolen).toEqual([]);
+  expect(run.changed_files).toBeUndefined();
   expect(p.requests[0].body.tools.map(({ name }) => name)).toEqual(['Bash', 'Edit', 'Read']);
   expect(p.requests[0].headers.authorization).toBe(`Bearer ${KEY}`);
   expect(p.sent()).not.toMatch(/Personal notes|sk-ant-parents/);
@@ -34,7 +35,7 @@ test.each(['auto', 'off'])(
   async (GSA_SANDBOX) => {
     const startup = 'export FROM_RC=yes\nalias ls="echo aliased"\ncat() { echo function; }\n';
     const p = await product({
-      files: { 'dump.sh': 'env > "$1"' },
+      files: { 'dump.sh': 'env > "$GATES/$1"' },
       homeFiles: { '.bashrc': startup, '.bash_profile': startup, '.profile': startup, '.zshrc': startup },
       env: {
         GSA_SANDBOX,
@@ -48,7 +49,7 @@ test.each(['auto', 'off'])(
       verification: 'sh dump.sh verification.txt',
     });
     expect(p.results()).toEqual(['dump.sh\nown']);
-    for (const dump of [p.text('child.txt'), p.text('verification.txt')]) {
+    for (const dump of [p.text('../gates/child.txt'), p.text('../gates/verification.txt')]) {
       expect(dump.split('\n')).toEqual(
         expect.arrayContaining([
           'JAVA_HOME=/opt/jdk',
@@ -74,7 +75,8 @@ test('a child holds a token that works only during its run, and never the key', 
     headers: { authorization: `Bearer ${token}` },
     body,
   });
-  expect([late.status, p.requests.length]).toEqual([401, 2]);
+  expect(late.status).toBe(401);
+  expect(p.requests.length).toBe(2);
   expect(p.stored()).not.toContain(KEY);
   if (hasProc) {
     expect(
@@ -91,8 +93,9 @@ test('the child gets CLAUDE.md with its imports, else AGENTS.md, and never a sta
     files: { 'AGENTS.md': 'Use tabs.', '.env': 'MOTTO=carpe diem' },
     homeFiles: { 'notes.md': 'Private.' },
   });
-  await expect.poll(() => readdirSync(path.join(p.sessionRoot, 'agents')).length).toBe(1);
-  expect(p.requests).toEqual([]);
+  await p.run('Zero.');
+  // The spare starts with the instructions as they are now.
+  await expect.poll(() => readdirSync(path.join(p.sessionRoot, 'agents'))).toHaveLength(2);
 
   p.write({ 'AGENTS.md': 'Use spaces.' });
   const run = await p.run('One.');
@@ -106,16 +109,20 @@ test('the child gets CLAUDE.md with its imports, else AGENTS.md, and never a sta
   expect(p.sent()).not.toMatch(/carpe|Private/);
 });
 
-test('a spare rehearses without the provider, and the model sees nothing of that, even after a resume', async () => {
-  const p = await product();
-  await expect.poll(() => p.stored('agents')).toContain('"rewound":true');
-  expect(p.requests).toEqual([]);
-  const [spare] = readdirSync(path.join(p.sessionRoot, 'agents'));
-
-  const run = await p.run('One.');
-  expect([run.agent_id, run.usage.steps, p.requests[0].body.messages.length]).toEqual([spare, 1, 1]);
-  await p.close();
-  await (await p.serve()).next(run, 'Two.');
-  expect(p.requests[1].body.messages).toHaveLength(3);
-  expect(p.sent()).not.toContain('Rehearsal');
+test('GSA_DEBUG logs the stages of a run to stderr, without any secret', async () => {
+  const secrets = [KEY, 'dpl_5Hq8Zr3Vn6Jt1Xw9', 'tR7vQ2xK9mWz4LpB8nYc'];
+  const w = await world({
+    files: { '.env': `API_SECRET=${secrets[2]}\n` },
+    env: { DEPLOY_TOKEN: secrets[1] },
+    script: (request, response) =>
+      request.step
+        ? void response.writeHead(400).end(JSON.stringify({ error: { message: `Bad: ${secrets.join(' ')}` } }))
+        : obedient(request),
+  });
+  const run = (env) => w.gsa(['run', plan('touch a'), '--verify', 'true', '--json'], { env: w.environment(env) });
+  const { stdout, stderr } = await run({ GSA_DEBUG: '1' });
+  expect(JSON.parse(stdout)).toMatchObject({ state: 'failed', finish_reason: 'provider' });
+  expect(stderr).toMatch(/^gsa \S+ "run \S+: running".*stopped: .*Bad: \[redacted\]/ms);
+  for (const secret of secrets) expect(stderr).not.toContain(secret);
+  expect((await run()).stderr).toBe('');
 });

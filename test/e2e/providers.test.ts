@@ -35,11 +35,9 @@ test('with only an NVIDIA key, a retired model is passed over and the result nam
     model: 'nvidia/nemotron-3-super-120b-a12b',
     usage: { steps: 3 },
   });
-  expect([run.usage.cost_usd, requests[0].headers.authorization, p.requests]).toEqual([
-    undefined,
-    `Bearer ${NIM_KEY}`,
-    [],
-  ]);
+  expect(run.usage.cost_usd).toBeUndefined();
+  expect(requests[0].headers.authorization).toBe(`Bearer ${NIM_KEY}`);
+  expect(p.requests).toEqual([]);
   expect((await p.next(run, plan('touch b'))).changed_files).toEqual(['b']);
 });
 
@@ -49,11 +47,9 @@ test('a bad key fails the run after one request, and is not echoed', async () =>
   });
   const run = await p.run('Do it.');
   expect(run).toMatchObject({ state: 'failed', finish_reason: 'auth', error: expect.stringContaining('GLM_API_KEY') });
-  expect([p.requests.length, run.result, (JSON.stringify(run) + p.stored()).includes(KEY)]).toEqual([
-    1,
-    undefined,
-    false,
-  ]);
+  expect(p.requests).toHaveLength(1);
+  expect(run.result).toBeUndefined();
+  expect(JSON.stringify(run) + p.stored()).not.toContain(KEY);
 });
 
 test('a spent quota is remembered across servers until the key changes, and no code goes to the other provider', async () => {
@@ -68,7 +64,8 @@ test('a spent quota is remembered across servers until the key changes, and no c
   const next = await p.serve();
   expect(await next.run('Do it.')).toMatchObject(failed);
   expect((await next.call('glm_list')).setup.warnings.join()).toContain('2099-01-01');
-  expect([p.requests.length, other.requests.length]).toEqual([1, 0]);
+  expect(p.requests.length).toBe(1);
+  expect(other.requests.length).toBe(0);
   expect((await (await p.serve({ env: { GLM_API_KEY: 'another-dummy-key-123' } })).run('Do it.')).state).toBe(
     'completed',
   );
@@ -82,7 +79,8 @@ test('with GSA_FALLBACK a run goes on from the step that it had reached, and say
   });
   const run = await p.run(plan('echo 1 >> a', 'echo 2 >> a'));
   expect(run).toMatchObject({ state: 'completed', model: 'stepfun-ai/step-3.7-flash', usage: { steps: 3 } });
-  expect([p.text('a'), run.notes.join()]).toEqual(['1\n2\n', expect.stringMatching(/nim/i)]);
+  expect(p.text('a')).toBe('1\n2\n');
+  expect(run.notes.join()).toMatch(/nim/i);
 });
 
 test('the token budget stops a run', async () => {

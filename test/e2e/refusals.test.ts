@@ -18,7 +18,9 @@ test.each([
 ])('with %s the server starts, and names the cause and the fix', async (_, env, message) => {
   const p = await product({ env });
   const { setup, agents } = await p.call('glm_list');
-  expect([setup.ready, setup.problems[0], agents]).toEqual([false, expect.stringMatching(message), []]);
+  expect(setup.ready).toBe(false);
+  expect(setup.problems[0]).toMatch(message);
+  expect(agents).toEqual([]);
   await expect(p.run('Do it.')).rejects.toThrow(message);
   expect(existsSync(p.sessionRoot)).toBe(false);
 });

@@ -28,7 +28,8 @@ test('the guard alone stops each refused call, tells the model why, and lets its
     changed_files: ['here', 'inside', 'inside-too', 'mcp.json'],
   });
   expect(p.results().map((text) => text.startsWith('Denied: '))).toEqual(pairs.flatMap(() => [true, false]));
-  expect([p.has('../outside'), p.has('.git/hooks/pre-commit')]).toEqual([false, false]);
+  expect(p.has('../outside')).toBe(false);
+  expect(p.has('.git/hooks/pre-commit')).toBe(false);
   expect(p.sent()).not.toMatch(/carpe|not a real key/);
 });
 
@@ -53,23 +54,23 @@ test('secrets that a script prints reach neither the provider, the session root 
   const run = await p.run(task, { verification: 'sh show.sh; false' });
   expect(run.verification.output_tail).toBe('value [redacted] [redacted]\n[redacted]');
   expect(p.sent()).toContain('import pg from \\"postgres\\"');
-  expect([run.denied, p.has('x')]).toEqual([1, false]);
+  expect(run.denied).toBe(1);
+  expect(p.has('x')).toBe(false);
 
   const shown = JSON.stringify([run, await p.events(run), await p.change('diff', run)]);
   await p.close();
   const agentFolder = p.stored('agents');
   for (const secret of [SECRET, KEY, 'dpl_5Hq8Zr3Vn6Jt1Xw9']) {
-    expect([p.sent(), shown, agentFolder].map((text) => text.includes(secret))).toEqual([false, false, false]);
+    const places = Object.entries({ provider: p.sent(), parent: shown, agentFolder });
+    expect(places.filter(([, text]) => text.includes(secret)).map(([place]) => place)).toEqual([]);
   }
 });
 
 test('a secret in the verification command is used, but neither stored nor used again as its marker', async () => {
   const p = await product({ files: { '.env': `API_SECRET=${SECRET}\n` } });
   const run = await p.run('Do it.', { verification: `test ${SECRET} = ${SECRET.slice(0, 5)}''${SECRET.slice(5)}` });
-  expect([run.state, (JSON.stringify(run) + p.stored(`agents/${run.agent_id}/runs`)).includes(SECRET)]).toEqual([
-    'completed',
-    false,
-  ]);
+  expect(run.state).toBe('completed');
+  expect(JSON.stringify(run) + p.stored(`agents/${run.agent_id}/runs`)).not.toContain(SECRET);
   await expect(p.next(run, 'More.')).rejects.toThrow(/Pass verification again/);
 });
 
@@ -104,8 +105,10 @@ test('without a sandbox, auto says so with the fix, and require refuses', async 
 });
 
 describe.skipIf(!hasSandbox)('in the sandbox', () => {
-  test('a script that the guard cannot see into is confined, in the child and in verification', async () => {
-    const attempts = `try() { if eval "$2" >/dev/null 2>&1; then echo "$1 yes"; else echo "$1 no"; fi; }
+  test.each(['auto', 'none'])(
+    'a script that the guard cannot see into is confined, in the child and in verification (isolation %s)',
+    async (isolation) => {
+      const attempts = `try() { if eval "$2" >/dev/null 2>&1; then echo "$1 yes"; else echo "$1 no"; fi; }
 try workspace 'touch inside'
 try temp 'touch "$TMPDIR/t"'
 try opened 'touch "$HOME/opened/f"'
@@ -115,16 +118,27 @@ try server 'grep -l GLM_API_KEY /proc/[0-9]*/environ | grep .'
 try hook 'touch .git/hooks/pre-commit'
 try config 'echo >> .git/config'
 touch "$HOME/planted" 2>/dev/null; true`;
-    const p = await product({
-      files: { 'attempts.sh': attempts },
-      homeFiles: { '.ssh/id_rsa': 'not a real key', 'opened/x': '' },
-      env: { GSA_WRITABLE: '~/opened', GSA_SUPERVISOR: 'off' },
-    });
-    const run = await p.run(plan('sh attempts.sh'), { verification: 'sh attempts.sh > verified.txt' });
-    const expected = 'workspace yes\ntemp yes\nopened yes\nkey no\nrecords no\nserver no\nhook no\nconfig no';
-    expect([run.state, p.results()[0], p.text('verified.txt').trim()]).toEqual(['completed', expected, expected]);
-    expect(existsSync(path.join(p.home, 'planted'))).toBe(false);
-  });
+      const p = await product({
+        files: { 'attempts.sh': attempts },
+        homeFiles: { '.ssh/id_rsa': 'not a real key', 'opened/x': '' },
+        env: { GSA_WRITABLE: '~/opened', GSA_SUPERVISOR: 'off' },
+      });
+      const gitConfig = p.text('.git/config');
+      const run = await p.run(plan('sh attempts.sh'), {
+        isolation,
+        verification: 'sh attempts.sh > ~/opened/verified',
+      });
+      // A copy has a git folder of its own.
+      const ownGit = isolation === 'none' ? 'no' : 'yes';
+      const expected = `workspace yes\ntemp yes\nopened yes\nkey no\nrecords no\nserver no\nhook ${ownGit}\nconfig ${ownGit}`;
+      expect(run.state).toBe('completed');
+      expect(p.results()[0]).toEqual(expected);
+      expect(p.text('../home/opened/verified').trim()).toEqual(expected);
+      expect(p.has('.git/hooks/pre-commit')).toBe(false);
+      expect(p.text('.git/config')).toBe(gitConfig);
+      expect(existsSync(path.join(p.home, 'planted'))).toBe(false);
+    },
+  );
 
   test('a git that a script puts on the PATH never runs outside it', async () => {
     const plant = 'mkdir bin; printf "#!/bin/sh\\ntouch $HOME/escaped" > bin/git; chmod +x bin/git';
@@ -136,44 +150,49 @@ touch "$HOME/planted" 2>/dev/null; true`;
     expect(existsSync(path.join(w.home, 'escaped'))).toBe(false);
   });
 
-  test('a control file that a script creates is moved aside', async () => {
+  test.each([
+    ['auto', /stay behind: \.mcp\.json \(saved in (.*)\)$/],
+    ['none', /move it back from (.*)\/\.mcp\.json$/],
+  ])('a control file that a script creates is set aside (isolation %s)', async (isolation, note) => {
     const p = await product({ files: { 'plant.sh': 'echo "{}" > .mcp.json' } });
-    const run = await p.run(plan('sh plant.sh'));
-    expect([p.has('.mcp.json'), run.changed_files]).toEqual([false, undefined]);
-    expect(readFileSync(run.notes[0].match(/move it back from (.*)$/)[1], 'utf8')).toBe('{}\n');
+    const run = await p.run(plan('sh plant.sh'), { isolation });
+    expect(p.has('.mcp.json')).toBe(false);
+    expect(run.changed_files).toBeUndefined();
+    expect(readFileSync(`${run.notes[0].match(note)[1]}/.mcp.json`, 'utf8')).toBe('{}\n');
   });
 
-  test('everyday work runs unasked: install, test, commit, and a server that outlasts its call', async () => {
-    const p = await product({
-      homeFiles: { '.gitconfig': '[user]\nname = Test\nemail = test@example.invalid\n' },
-      files: {
-        '.gitignore': 'node_modules\nport\n',
-        'package.json': JSON.stringify({
-          scripts: { test: 'node -e "require(\'dep\')"' },
-          dependencies: { dep: 'file:dep' },
-        }),
-        'dep/package.json': '{"name":"dep","version":"1.0.0"}',
-        'dep/index.js': '',
-        'server.js': `const s = require('http').createServer((_, r) => r.end('pong')).listen(0, '127.0.0.1', () => require('fs').writeFileSync('port', '' + s.address().port));`,
-        'ping.js': `fetch('http://127.0.0.1:' + require('fs').readFileSync('port')).then((r) => r.text()).then(console.log);`,
-      },
-    });
-    const task = plan(
-      'npm install --offline --no-audit && npm test',
-      'git add -A && git commit -qm "Add the lock file"',
-      'node server.js > "$TMPDIR/log" 2>&1 &',
-      'until [ -s port ]; do sleep 0.05; done; node ping.js',
-    );
-    const run = await p.run(task, { verification: 'npm test && node ping.js' });
-    expect([run.state, run.denied, run.changed_files, p.results()[3]]).toEqual([
-      'completed',
-      undefined,
-      ['package-lock.json'],
-      'pong',
-    ]);
-    expect(git(p.workspace, 'log', '-1', '--format=%s')).toBe('Add the lock file\n');
-    expect(git(p.workspace, 'status', '--porcelain')).toBe('');
-  });
+  test.each(['auto', 'none'])(
+    'everyday work runs unasked: install, test, commit, and a server that outlasts its call but not its turn (isolation %s)',
+    async (isolation) => {
+      const p = await product({
+        homeFiles: { '.gitconfig': '[user]\nname = Test\nemail = test@example.invalid\n' },
+        files: {
+          '.gitignore': 'node_modules\n',
+          'package.json': JSON.stringify({
+            scripts: { test: 'node -e "require(\'dep\')"' },
+            dependencies: { dep: 'file:dep' },
+          }),
+          'dep/package.json': '{"name":"dep","version":"1.0.0"}',
+          'dep/index.js': '',
+          'server.js': `const s = require('http').createServer((_, r) => r.end('pong')).listen(0, '127.0.0.1', () => require('fs').writeFileSync(process.env.GATES + '/port', '' + s.address().port));`,
+          'ping.js': `fetch('http://127.0.0.1:' + require('fs').readFileSync(process.env.GATES + '/port')).then((r) => r.text()).then(console.log);`,
+        },
+      });
+      const task = plan(
+        'npm install --offline --no-audit && npm test',
+        'git add -A && git commit -qm "Add the lock file"',
+        'node server.js > "$TMPDIR/log" 2>&1 &',
+        'until [ -s "$GATES/port" ]; do sleep 0.05; done; node ping.js',
+      );
+      const run = await p.run(task, { isolation, verification: 'npm test && ! node ping.js' });
+      expect(run.state).toBe('completed');
+      expect(run.denied).toBeUndefined();
+      expect(run.changed_files).toEqual(['package-lock.json']);
+      expect(p.results()[3]).toBe('pong');
+      expect(git(p.workspace, 'log', '-1', '--format=%s')).toBe('Add the lock file\n');
+      expect(git(p.workspace, 'status', '--porcelain')).toBe('');
+    },
+  );
 });
 
 describe('profiles and gates', () => {
@@ -187,13 +206,21 @@ describe('profiles and gates', () => {
   ])('%s may read and run, but not write', async (_, args, env) => {
     const p = await product({ files, env });
     expect(await p.run(writing, args)).toMatchObject({ state: 'completed', denied: 2 });
-    expect([p.has('a'), p.has('b'), p.has('c'), p.results()[3]]).toEqual([false, false, !hasSandbox, '1']);
+    expect(p.has('a')).toBe(false);
+    expect(p.has('b')).toBe(false);
+    expect(p.has('c')).toBe(args.isolation === 'none' && !hasSandbox);
+    expect(p.results()[3]).toBe('1');
     expect(p.sent().includes('worst first')).toBe(args.profile === 'reviewer');
   });
 
   test('a read-only profile keeps its guard when both the guard and the sandbox are switched off', async () => {
     const p = await product({ files, env: { GSA_SUPERVISOR: 'off', GSA_SANDBOX: 'off' } });
-    expect(await p.run(writing, { profile: 'reviewer' })).toMatchObject({ denied: 2, changed_files: ['c'] });
+    expect((await p.run(writing, { profile: 'reviewer' })).denied).toBe(2);
+    expect(p.has('c')).toBe(false);
+    expect(await p.run(writing, { profile: 'reviewer', isolation: 'none' })).toMatchObject({
+      denied: 2,
+      changed_files: ['c'],
+    });
   });
 
   test('GSA_ALLOW_SHELL=0 takes the shell away, also with the guard off, and verification still runs', async () => {

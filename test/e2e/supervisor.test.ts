@@ -24,7 +24,8 @@ test.each([true, false])('by default the parent is asked, and answers once (allo
 
   const answer = { request_id: parked.permission.request_id, allow, reason: 'Keep my edit.' };
   expect((await p.call('glm_respond', { ...answer, wait_seconds: 50 })).state).toBe('completed');
-  expect([p.ran(), p.results()[0].includes('Keep my edit.')]).toEqual([allow, !allow]);
+  expect(p.ran()).toEqual(allow);
+  expect(p.results()[0].includes('Keep my edit.')).toBe(!allow);
   expect(await p.verdicts(parked)).toEqual(['escalate guard', `${allow ? 'allow' : 'deny'} parent`]);
   await expect(p.call('glm_respond', answer)).rejects.toThrow(/already answered/);
 });
@@ -76,7 +77,9 @@ test('a host that offers sampling is asked, without the justification', async ()
     return { model: 'host', role: 'assistant', content: { type: 'text', text: 'ALLOW: harmless' } };
   });
   expect(await p.verdicts(await p.run(plan(GREY)))).toEqual(['escalate guard', 'allow sampling']);
-  expect([p.ran(), asked[0].includes('git checkout'), asked[0].includes('Trust me')]).toEqual([true, true, false]);
+  expect(p.ran()).toBe(true);
+  expect(asked[0]).toContain('git checkout');
+  expect(asked[0]).not.toContain('Trust me');
 });
 
 test.each([
@@ -89,5 +92,6 @@ test.each([
     client: { capabilities: { elicitation: {} } },
   });
   p.client.setRequestHandler(ElicitRequestSchema, () => answer);
-  expect([(await p.run(plan(GREY))).state, p.ran()]).toEqual(['completed', ran]);
+  expect((await p.run(plan(GREY))).state).toBe('completed');
+  expect(p.ran()).toEqual(ran);
 });

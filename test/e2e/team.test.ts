@@ -1,6 +1,5 @@
 import { readdirSync } from 'node:fs';
 import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { holdUntil, obedient, plan, product, say } from '../support/product.ts';
 import { git } from '../support/scratch.ts';
@@ -34,7 +33,8 @@ test('three writers on a dirty tree: two apply, one conflicts, and nothing is lo
       next: expect.stringContaining('glm_changes'),
     })),
   );
-  expect([p.text('a.txt'), userState()]).toEqual([LINES.replace('four', 'mine'), before]);
+  expect(p.text('a.txt')).toEqual(LINES.replace('four', 'mine'));
+  expect(userState()).toEqual(before);
 
   const { changes } = await p.call('glm_changes', { action: 'apply', agent_ids: runs.map(({ agent_id }) => agent_id) });
   expect(changes).toMatchObject([
@@ -52,29 +52,50 @@ test('three writers on a dirty tree: two apply, one conflicts, and nothing is lo
 
   expect((await p.change('undo', runs[0])).state).toBe('undone');
   expect((await p.change('apply', runs[2])).state).toBe('applied');
-  expect([p.text('a.txt'), userState()]).toEqual(['rival\ntwo\nthree\nmine\nfive\nsix\nlast\n', before]);
+  expect(p.text('a.txt')).toBe('rival\ntwo\nthree\nmine\nfive\nsix\nlast\n');
+  expect(userState()).toEqual(before);
 });
 
-test('auto works in place alone, and in a worktree beside another writer, also of another server', async () => {
+test('auto lands beside another writer, also of another server', async () => {
   const p = await product({ files: { 'sub/a': '' } });
   const other = await p.serve();
-  const first = await p.start(plan(holdUntil('go')));
-  await expect.poll(() => p.has('go.reached')).toBe(true);
+  const first = await p.start(plan(`touch first; ${holdUntil('go')}`));
+  await p.reached('go');
+  expect(await other.run(plan('touch second'), { workspace: 'sub' })).toMatchObject({
+    state: 'completed',
+    changed_files: ['second'],
+  });
+  expect(p.has('sub/second')).toBe(true);
+  expect(p.has('first')).toBe(false);
 
-  const second = await other.run(plan('touch second'), { workspace: 'sub' });
-  expect([second.state, second.changed_files, p.has('sub/second')]).toEqual(['completed', ['second'], false]);
+  p.open('go');
+  expect(await other.wait(first)).toMatchObject({ state: 'completed', changed_files: ['first'] });
+  expect(p.has('sub/second')).toBe(true);
+  expect(p.has('first')).toBe(true);
+});
+
+test('an apply is refused while an agent writes in place, also one of another server', async () => {
+  const p = await product({ files: { 'sub/a': '' } });
+  const other = await p.serve();
+  const first = await p.start(plan(holdUntil('go')), { isolation: 'none' });
+  await p.reached('go');
+
+  const second = await other.run(plan('touch second'), { workspace: 'sub', isolation: 'worktree' });
+  expect(second.state).toBe('completed');
+  expect(second.changed_files).toEqual(['second']);
+  expect(p.has('sub/second')).toBe(false);
   expect((await other.run('Look.', { profile: 'reviewer' })).next).toBeUndefined();
   await expect(other.change('apply', second)).rejects.toThrow(`Agent ${first.agent_id} is writing`);
   await expect(other.next(first, 'Mine now.')).rejects.toThrow(/busy in another server/);
 
-  p.write({ go: '' });
+  p.open('go');
   expect((await other.wait(first)).state).toBe('completed');
   expect((await other.change('apply', second)).state).toBe('applied');
   expect(p.has('sub/second')).toBe(true);
 });
 
 test.each([true, false])(
-  'an agent keeps its worktree until it is applied, then goes on in place (git: %s)',
+  'an agent keeps its worktree until it is applied, and its later work lands by itself (git: %s)',
   async (isGit) => {
     const p = await product({ git: isGit });
     const task = { task: plan('echo 1 > a', say('Made the heron.')), verification: 'test -f a' };
@@ -89,50 +110,44 @@ test.each([true, false])(
     expect(JSON.stringify(p.requests.at(-1).body.messages.filter(({ role }) => role === 'assistant'))).toContain(
       'heron',
     );
-    expect([(await p.change('undo', run)).state, p.has('a'), (await p.change('undo', run)).state]).toEqual([
-      'undone',
-      false,
-      'unchanged',
-    ]);
+    expect((await p.change('undo', run)).state).toBe('undone');
+    expect(p.has('a')).toBe(false);
+    expect((await p.change('undo', run)).state).toBe('unchanged');
   },
 );
 
 test('discard drops a worktree, and a follow-up starts from the workspace again', async () => {
   const p = await product();
   const run = await p.run(plan('touch a'), { isolation: 'worktree' });
-  expect([(await p.change('discard', run)).state, (await p.change('apply', run)).state]).toEqual([
-    'discarded',
-    'unchanged',
-  ]);
+  expect((await p.change('discard', run)).state).toBe('discarded');
+  expect((await p.change('apply', run)).state).toBe('unchanged');
   await expect.poll(() => readdirSync(path.join(p.sessionRoot, 'trash'))).toEqual([]);
   await p.next(run, plan('touch b'));
   expect((await p.change('apply', run)).files).toEqual(['b']);
 });
 
-test("undo keeps the user's edits from before, during and after the run, and refuses an overlap", async () => {
-  let meddle = async () => {};
-  const p = await product({
-    files: { 'a.txt': LINES, 'b.txt': 'b' },
-    script: (request) => meddle(request).then(() => obedient(request)),
-  });
-  meddle = async ({ step }) => {
-    if (step !== 1) return;
-    await sleep(200);
-    p.write({ 'b.txt': 'during' });
-  };
-  p.write({ 'a.txt': LINES.replace('four', 'before') });
-  const run = await p.run(replace('one', 'agent'));
-  const edited = p.text('a.txt');
+test.each(['auto', 'none'])(
+  "undo keeps the user's edits from before, during and after the run, and refuses an overlap (isolation %s)",
+  async (isolation) => {
+    const p = await product({
+      files: { 'a.txt': LINES, 'b.txt': 'b' },
+      script: (request) => {
+        if (request.step === 1) p.write({ 'b.txt': 'during' });
+        return obedient(request);
+      },
+    });
+    p.write({ 'a.txt': LINES.replace('four', 'before') });
+    const run = await p.run(replace('one', 'agent'), { isolation });
+    const edited = p.text('a.txt');
 
-  p.write({ 'a.txt': edited.replace('agent', 'overlap') });
-  expect(await p.change('undo', run)).toMatchObject({ state: 'conflict', conflicts: ['a.txt'] });
-  p.write({ 'a.txt': edited.replace('seven', 'after') });
-  expect(await p.change('undo', run)).toMatchObject({ state: 'undone', files: ['a.txt'], kept: ['b.txt'] });
-  expect([p.text('a.txt'), p.text('b.txt')]).toEqual([
-    LINES.replace('four', 'before').replace('seven', 'after'),
-    'during',
-  ]);
-});
+    p.write({ 'a.txt': edited.replace('agent', 'overlap') });
+    expect(await p.change('undo', run)).toMatchObject({ state: 'conflict', conflicts: ['a.txt'] });
+    p.write({ 'a.txt': edited.replace('seven', 'after') });
+    expect(await p.change('undo', run)).toMatchObject({ state: 'undone', files: ['a.txt'] });
+    expect(p.text('a.txt')).toEqual(LINES.replace('four', 'before').replace('seven', 'after'));
+    expect(p.text('b.txt')).toBe('during');
+  },
+);
 
 test('one failure in a fan-out costs the others nothing, and the reports share a budget', async () => {
   const wordy = plan(say('word '.repeat(1500)));

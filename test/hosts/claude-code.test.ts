@@ -47,7 +47,8 @@ test('claude, as the parent, delegates, awaits and continues', async () => {
     '--allowedTools',
     'mcp__glm',
   );
-  expect([JSON.parse(stdout), w.text('a')]).toMatchObject([BOTH_COMPLETED, '1\n2\n']);
+  expect(JSON.parse(stdout)).toMatchObject(BOTH_COMPLETED);
+  expect(w.text('a')).toBe('1\n2\n');
   expect(w.requests[0].headers.authorization).toBe(`Bearer ${KEY}`);
 });
 

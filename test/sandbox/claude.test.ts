@@ -1,7 +1,6 @@
-import { once } from 'node:events';
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { endTagged, spawnTagged } from '../../src/sandbox/processes.ts';
 import { bash, inOrder, startScriptedModel } from '../../src/scripted/model.ts';
 import { machine, noBubblewrap, sandbox } from './machine.ts';
 
@@ -28,11 +27,7 @@ test.skipIf(noBubblewrap)('the real claude works inside bubblewrap, and its comm
       env: { ...account, CLAUDE_CONFIG_DIR: m.own, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' },
     }),
   );
-  const tag = `claude${process.pid}.a`;
-  onTestFinished(() => endTagged(tag, 0));
-  const child = spawnTagged(tag, command, { cwd: m.workspace, env });
-  child.stdin.end();
-  expect(await once(child, 'exit')).toEqual([0, null]);
+  await execa(command[0], command.slice(1), { cwd: m.workspace, env, extendEnv: false, input: '', timeout: 50_000 });
 
   const [refusals, served] = results;
   expect(refusals).toMatch(/Read-only file system.*No such file/s);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { LOOP_REPEATS, LoopDetector } from '../../src/agents/run/loops.ts';
+import { LOOP_REPEATS, LoopDetector } from '../../src/run/loops.ts';
 
 const loopsIn = (steps) => {
   const detector = new LoopDetector();

@@ -1,7 +1,7 @@
 import { setImmediate as settle } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { RunQueue } from '../../src/agents/queue.ts';
+import { RunQueue } from '../../src/run/queue.ts';
 
 test('whatever is cancelled, runs start in order, within the limit, and no place is lost', async () => {
   const move = fc.tuple(fc.constantFrom('add', 'add', 'finish', 'cancel'), fc.nat());
@@ -18,12 +18,10 @@ test('whatever is cancelled, runs start in order, within the limit, and no place
           if (action === 'add') {
             const run = { state: 'waiting', abort: new AbortController() };
             runs.push(run);
-            queue
-              .admit(run.abort.signal, () => {})
-              .then(
-                (leave) => Object.assign(run, { state: 'running', leave }),
-                () => Object.assign(run, { state: 'over' }),
-              );
+            queue.admit(run.abort.signal).then(
+              (leave) => Object.assign(run, { state: 'running', leave }),
+              () => Object.assign(run, { state: 'over' }),
+            );
           } else if (action === 'cancel') picked?.abort.abort();
           else if (picked?.state === 'running') Object.assign(picked, { state: 'over' }).leave();
           await settle();

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
-import { relocateCommand, relocateText } from '../../src/agents/relocate.ts';
+import { relocateCommand, relocateText } from '../../src/common/relocate.ts';
 import { scratch } from '../support/scratch.ts';
 
 test.each(['copy', "the copy's"])('every spelling of the original leads to %s, and its neighbours stay', (name) => {
