@@ -1,4 +1,5 @@
 // The stages of one run, in order. Each `using` gives its stage's clean-up, which runs however the run ends.
+import { existsSync } from 'node:fs';
 import type { AgentChanges } from '../changes/agent-changes.ts';
 import type { Recorder } from '../changes/recorder.ts';
 import { maskSessions } from '../child/session-files.ts';
@@ -121,7 +122,9 @@ export async function execute(run: Run, parts: ExecuteParts, changes: AgentChang
     return await perform(run, parts, changes, lands);
   } catch (error) {
     debug(`run ${run.id} stopped`, error);
-    run.halt(Halt.from(error));
+    const { workspace } = run.agent;
+    const gone = `The workspace ${workspace} was moved or deleted. Put it back to go on.`;
+    run.halt(Halt.from(existsSync(workspace) ? error : gone));
     await parts.children.stop(run.agent.id);
     return run.clean(Halt.from(run.signal.reason).ending);
   } finally {

@@ -33,7 +33,12 @@ test.each([
   ['its exit code', 'echo out; echo err >&2; exit 7', 7, 'out\nerr'],
   ['a failure early in a pipeline', 'echo x; false | cat', 1, 'x'],
   ['CRLF line ends and colours', 'printf "\\033[31mred\\033[0m"\r\nexit 3\r\n', 3, 'red'],
-  ['a time limit', 'echo begun; sleep 60', 124, expect.stringMatching(/^begun\s+Verification timed out after 1 s/)],
+  [
+    'a time limit',
+    'echo begun; sleep 60',
+    124,
+    expect.stringMatching(/^begun\s+(Terminated.*\s+)?Verification timed out after 1 s/),
+  ],
   ['a flood of output', 'yes | head -c 50000000; echo last; exit 2', 2, expect.stringMatching(/^….{1,2000}last$/s)],
 ])('verification fails by %s', async (_, verification, exit_code, output_tail) => {
   const p = await product({

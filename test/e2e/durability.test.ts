@@ -32,11 +32,11 @@ describe.skipIf(!hasProc)('a server that ends', () => {
 
       if (how === 'stdin') await p.close();
       else process.kill(p.pid, how);
+      await expect.poll(() => p.has('heron')).toBe(true);
       await expect.poll(p.processes).toEqual([]);
       expect(bystander.exitCode).toBe(null);
       expect(bystander.signalCode).toBe(null);
       expect(readdirSync(path.join(p.sessionRoot, 'agents'))).toEqual([run.agent_id]);
-      expect(p.has('heron')).toBe(true);
       p.write({ 'mine.txt': 'written after the crash' });
 
       const next = await p.serve();

@@ -102,7 +102,7 @@ const moveAway = ({ workspace }) => renameSync(workspace, `${workspace}-moved`);
 test('work in a copy is kept while the workspace is away, and applies once it is back', async () => {
   const p = await meddled(moveAway, { files: { kept: '' } });
   const run = await p.run(plan('touch made'));
-  expect(JSON.stringify(run)).toMatch(/moved or deleted/);
+  expect(run).toMatchObject({ state: 'failed', error: expect.stringMatching(/moved or deleted/) });
   expect(p.has('.')).toBe(false);
 
   renameSync(`${p.workspace}-moved`, p.workspace);
