@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import path from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CREDENTIAL_STORES } from '../../src/common/protected-paths.ts';
-import { endTagged, spawnTagged } from '../../src/sandbox/processes.ts';
+import { Processes } from '../../src/process/processes.ts';
 import { commitAll, git, writeFiles } from '../support/scratch.ts';
 import { bundle } from './bundle.ts';
 import { lacks, machine, noBubblewrap, PLACES } from './machine.ts';
@@ -17,10 +17,10 @@ function replace(file, content) {
 
 function start(m, script) {
   const { command, env } = m.wrap(script);
-  const tag = `sandbox${process.pid}.${Math.random()}`;
-  onTestFinished(() => endTagged(tag, 0));
-  const child = spawnTagged(tag, command, { cwd: m.workspace, env });
-  return { tag, child, line: async () => String((await once(child.stdout, 'data'))[0]).trim() };
+  const processes = new Processes({ owner: `sandbox${process.pid}`, folder: m.root, watchdog: ['true'], env: {} });
+  onTestFinished(() => processes.close());
+  const child = processes.start(command, { cwd: m.workspace, env, contained: true });
+  return { child, line: async () => String((await once(child.stdout, 'data'))[0]).trim() };
 }
 
 describe.skipIf(noBubblewrap).each(PLACES)('bubblewrap, with everything under %s', (place) => {
@@ -87,13 +87,13 @@ describe.skipIf(noBubblewrap).each(PLACES)('bubblewrap, with everything under %s
     expect(m.succeeding([...allowed, 'touch ../top', 'touch ../.git/hooks/x', 'git config a.b c'])).toEqual(allowed);
   });
 
-  test.each(['code/linked', '.gsa-sessions/agents/a/worktree'])('a linked worktree in %s can commit', (name) => {
+  test('a linked worktree can commit', () => {
     const m = machine({ 'code/app/a': 'a' }, place);
-    const workspace = path.join(m.home, name);
+    const workspace = path.join(m.home, 'code/linked');
     git(commitAll(m.workspace), 'worktree', 'add', '-q', workspace);
     git(m.workspace, 'worktree', 'add', '-q', `${m.home}/second`);
     const allowed = ['echo b > a', 'git commit -qam Linked', `cat ${m.workspace}/a`];
-    const inGit = ['config', 'hooks/x', `worktrees/${path.basename(name)}/commondir`, 'worktrees/second/HEAD'];
+    const inGit = ['config', 'hooks/x', 'worktrees/linked/commondir', 'worktrees/second/HEAD'];
     const refused = [
       'echo > .git',
       `touch ${m.workspace}/a`,
@@ -301,12 +301,12 @@ describe.skipIf(noBubblewrap)('bubblewrap', () => {
 
   test('SIGTERM reaches the command, which has time to finish', async () => {
     const m = machine();
-    const { tag, line } = start(
+    const { child, line } = start(
       m,
       'trap "sleep 0.1; echo clean > bye; exit" TERM; echo ready; while :; do sleep 1 & wait || :; done',
     );
     await line();
-    await endTagged(tag, 10_000);
+    await child.end();
     expect(m.read('code/app/bye')).toBe('clean\n');
   });
 

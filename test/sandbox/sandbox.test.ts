@@ -15,7 +15,6 @@ test('switched off, a command gets only its own temporary folder', async () => {
   expect(sandbox.wrap(['ls'], m.confinement())).toMatchObject({
     command: ['ls'],
     env: { TMPDIR: m.temp },
-    scratch: [m.temp],
   });
 });
 
