@@ -7,8 +7,9 @@ import { operations } from './operations.ts';
 import { step } from './step.ts';
 import { tasks } from './tasks.ts';
 import { tracking } from './tracking.ts';
+import { writers } from './writers.ts';
 
-const GROUPS = { tasks, fanOut, step, tracking, start, list, memory, size, operations };
+const GROUPS = { tasks, writers, fanOut, step, tracking, start, list, memory, size, operations };
 
 const asked = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GROUPS);
 const unknown = asked.find((name) => !(name in GROUPS));
