@@ -1,7 +1,7 @@
 import { asFields, declined, type Git, parseRawDiff } from '../git/git.ts';
 import type { Repository } from '../git/repository.ts';
 import type { Head, History } from '../store/ledger.ts';
-import { type RawPath, toText } from './raw-path.ts';
+import { type RawPath, toRaw, toText } from './raw-path.ts';
 
 /** A repository's branches and tags. It is plain JSON. */
 export interface Refs {
@@ -9,6 +9,8 @@ export interface Refs {
   /** `isInUse` marks a branch that some worktree has checked out. A detached HEAD is listed too. */
   refs: { ref: string; oid: string; isInUse?: boolean }[];
 }
+
+type Move = History['moves'][number];
 
 const oidOf = ({ refs }: Pick<Refs, 'refs'>, name: string) => refs.find(({ ref }) => ref === name)?.oid;
 const isAt = (a: Head, b: Head) => a.ref === b.ref && a.commit === b.commit;
@@ -37,7 +39,7 @@ async function differences(git: Git, repository: Repository, from: string | unde
 
 /**
  * What has happened to a copy's refs since `start`. New commits go into the file `bundle`. History only ever grows in
- * the user's repository, so a ref that was deleted or rewritten is no move.
+ * the user's repository, so a ref that was deleted stays, and one that was rewritten is an obstacle.
  */
 export async function readHistory(
   git: Git,
@@ -49,14 +51,6 @@ export async function readHistory(
   const known = new Map(start.refs.map(({ ref, oid }) => [ref, oid]));
   const changed = end?.refs.filter(({ ref, oid }) => known.get(ref) !== oid) ?? [];
   if (!end || changed.length === 0) return undefined;
-  const descends = async (from: string | undefined, to: string) =>
-    !from || (await git.inRepository(repository, ['merge-base', '--is-ancestor', from, to]).catch(declined)) === '';
-
-  const moves: History['moves'] = [];
-  for (const { ref, oid: to } of changed) {
-    const from = known.get(ref);
-    if (!(from && ref.startsWith('refs/tags/')) && (await descends(from, to))) moves.push({ ref, from, to });
-  }
   const input = [...new Set(known.values())].map((oid) => `^${oid}\n`).join('');
   const names = changed.map(({ ref }) => ref);
   // Git declines to make a bundle without any new commit.
@@ -64,45 +58,53 @@ export async function readHistory(
     .inRepository(repository, ['bundle', 'create', '-q', bundle(), ...names, '--stdin'], { input })
     .catch(declined);
 
-  const obstacleTo = async ({ ref, commit }: Head) => {
-    const isOwnBranch = ref === start.head.ref || (ref !== 'HEAD' && !known.has(ref));
-    if (!commit || !isOwnBranch) return 'the agent left your branch';
-    if (!(await descends(start.head.commit, commit))) return 'they rewrite your history';
-    const files = await differences(git, repository, start.head.commit, commit);
+  const obstacleTo = async ({ ref, from, to }: Move) => {
+    if (from && ref.startsWith('refs/tags/')) return 'they move one of your tags';
+    const origin = from ?? start.head.commit;
+    const base = origin && (await git.inRepository(repository, ['merge-base', origin, to]).catch(declined))?.trim();
+    if ((from || ref === end.head.ref) && base !== origin) return 'they rewrite your history';
+    const files = await differences(git, repository, base, to);
     return files.every(({ path }) => mayLand(path)) ? undefined : 'they change files that stay behind';
   };
-  return { start: start.head, end: end.head, moves, obstacle: await obstacleTo(end.head) };
+  const moves = changed.map(({ ref, oid }) => ({ ref, from: known.get(ref), to: oid }));
+  const { ref, commit } = end.head;
+  const isOwnBranch = ref === start.head.ref || (commit && ref !== 'HEAD' && !known.has(ref));
+  let obstacle = isOwnBranch ? undefined : 'the agent left your branch';
+  for (const move of moves) obstacle ??= await obstacleTo(move);
+  return { start: start.head, end: end.head, moves, obstacle };
 }
 
 /**
- * Brings commits into a repository whose files have landed already. HEAD follows the agent's if it is still where the
- * agent started. Gives the reason if it does not. Doing it again changes nothing.
+ * Brings commits into a repository whose files have landed already: every ref moves, with HEAD, or none does. Gives
+ * the reason if none does. Doing it again changes nothing.
  */
 export async function landHistory(git: Git, repository: Repository, history: History, bundle?: string) {
-  const { start, end, moves } = history;
+  const { start, end, obstacle } = history;
+  if (obstacle) return obstacle;
   const run = (args: string[], input?: string) => git.inRepository(repository, args, { input });
   const now = await readRefs(git, repository);
   if (!now) return 'git cannot read the repository';
-  const isFree = ({ ref, from }: History['moves'][number]) => oidOf(now, ref) === from;
-  const hasMoved = !isAt(now.head, start) || moves.some((move) => move.ref === end.ref && !isFree(move));
-  const isDone = isAt(start, end) || isAt(now.head, end);
-  const obstacle = isDone ? undefined : (history.obstacle ?? (hasMoved ? 'your branch has moved' : undefined));
-  const follows = !isDone && !obstacle;
-
-  const isElsewhere = (name: string) => now.refs.some(({ ref, isInUse }) => ref === name && isInUse);
-  const updates = moves
-    .filter((move) => isFree(move) && ([start.ref, 'HEAD'].includes(move.ref) ? follows : !isElsewhere(move.ref)))
-    .map(({ ref, from, to }) => (from ? `update ${ref} ${to} ${from}\n` : `create ${ref} ${to}\n`));
-  if (updates.length === 0) return obstacle;
+  const follows = !isAt(start, end) && !isAt(now.head, end);
+  const moves = history.moves.filter(({ ref, to }) => oidOf(now, ref) !== to);
+  const hasMoved = (follows && !isAt(now.head, start)) || moves.some(({ ref, from }) => oidOf(now, ref) !== from);
+  if (hasMoved) return 'your branch has moved';
+  const isInUse = (name: string) => now.refs.some((each) => each.ref === name && each.isInUse);
+  if (moves.some(({ ref }) => ref !== start.ref && isInUse(ref))) return 'their branch is checked out';
 
   if (bundle) await run(['bundle', 'unbundle', bundle]);
-  if (follows && end.commit) {
-    // Only the committed files change in the index, so what else is staged stays so.
-    const files = await differences(git, repository, start.commit, end.commit);
-    const entries = files.map(({ path, modes, oids }) => `${modes[1]} ${oids[1]}\t${path}`);
-    await run(['update-index', '-z', '--index-info'], asFields(entries));
-  }
-  await run(['update-ref', '-m', 'sub-agent', '--stdin'], Buffer.from(updates.join('')).toString('latin1'));
+  // Only the committed files change in the index, so what else is staged stays so.
+  const files = follows && end.commit ? await differences(git, repository, start.commit, end.commit) : [];
+  const stage = (side: 0 | 1) =>
+    run(
+      ['update-index', '-z', '--index-info'],
+      asFields(files.map(({ path, modes, oids }) => `${modes[side]} ${oids[side]}\t${path}`)),
+    );
+  if (files.length > 0) await stage(1);
+  const updates = moves.map(({ ref, from, to }) => (from ? `update ${ref} ${to} ${from}\n` : `create ${ref} ${to}\n`));
+  await run(['update-ref', '-m', 'sub-agent', '--stdin'], toRaw(updates.join(''))).catch(async (error) => {
+    await stage(0);
+    throw error;
+  });
   if (follows && end.ref !== start.ref) await run(['symbolic-ref', '-m', 'sub-agent', 'HEAD', end.ref]);
-  return obstacle;
+  return undefined;
 }

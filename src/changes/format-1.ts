@@ -5,9 +5,10 @@ import path from 'node:path';
 import { inflateSync } from 'node:zlib';
 import * as z from 'zod';
 import { debug } from '../common/debug.ts';
-import { attempt } from '../common/files.ts';
+import { attempt, statOf } from '../common/files.ts';
 import { isInside, realPath } from '../common/paths.ts';
 import { isControlPath } from '../common/protected-paths.ts';
+import { HEARTBEAT_MS } from '../store/claims.ts';
 import { readRecord } from '../store/files.ts';
 import type { Content, Step } from '../store/ledger.ts';
 import type { AgentRecord } from '../store/records.ts';
@@ -35,6 +36,8 @@ const runSchema = z.object({
   number: z.number(),
   cwd: z.string().default(''),
   isolated: z.boolean(),
+  owner: z.string(),
+  activeAt: z.number(),
   openSince: z.string().optional(),
   spans: z.array(span),
   othersFiles: z.array(z.string()),
@@ -84,8 +87,8 @@ function compare(before: Tree, after: Tree): Changeset {
   return changes;
 }
 
-/** What a turn that was cut off has changed in `folder`. */
-async function unrecorded(old: ObjectStore, project: Project, folder: string, since: string): Promise<Changeset> {
+/** What a turn that was cut off has changed in `folder`. A file written after `until` is not its work. */
+async function unrecorded(old: ObjectStore, project: Project, folder: string, since: string, until: number) {
   const before = readTree(old.folder, since);
   const untracked = [...before].filter(([, { mode }]) => mode >= UNTRACKED_FILE);
   const earlier = new Map(untracked.map(([file]) => [file, 'ignored' as const]));
@@ -96,7 +99,8 @@ async function unrecorded(old: ObjectStore, project: Project, folder: string, si
   // A worktree also holds links to the user's settings, and a hook for Python.
   const isLent = (file: RawPath) =>
     file.startsWith('.gsa-python') || (!before.has(file) && statAt(folder, file)?.isSymbolicLink());
-  return select(compare(before, after), (file) => !isLent(file) && file);
+  const isLater = (file: RawPath) => (statAt(folder, file)?.mtimeMs ?? 0) > until;
+  return select(compare(before, after), (file) => !isLent(file) && !isLater(file) && file);
 }
 
 /** Rewrites an agent's changes as a ledger. The caller holds the agent. */
@@ -117,9 +121,11 @@ export async function migrate(
   for (let number = 1; number <= agent.runs; number++) {
     const run = attempt(() => readRecord(layout.run(agent.id, number).record, runSchema));
     if (run && number > (run.isolated ? settledThrough : undoneThrough)) {
+      const lastBeat = statOf(path.join(layout.claims, `agent.${agent.id}.${run.owner}`))?.mtimeMs ?? 0;
+      const until = run.isolated ? Infinity : Math.max(run.activeAt, lastBeat) + 2 * HEARTBEAT_MS;
       const cutOff =
         run.openSince && existsSync(run.cwd)
-          ? [await unrecorded(old, await projects.open(agent.workspace), run.cwd, run.openSince)]
+          ? [await unrecorded(old, await projects.open(agent.workspace), run.cwd, run.openSince, until)]
           : [];
       const isOwn = (file: RawPath) =>
         !run.othersFiles.includes(toText(file)) && !(run.isolated && isControlPath(file));

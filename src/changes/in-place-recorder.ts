@@ -4,12 +4,13 @@ import PQueue from 'p-queue';
 import { Refusal } from '../common/errors.ts';
 import { watchControlFiles } from '../sandbox/control-files.ts';
 import { type Claims, keepTrying, type Release } from '../store/claims.ts';
+import type { Edit } from '../store/ledger.ts';
 import type { AgentChanges } from './agent-changes.ts';
 import { type Changeset, combine, contentsOf, select } from './edits.ts';
 import { ObjectStore } from './objects.ts';
-import { statAt } from './raw-path.ts';
+import { type RawPath, statAt } from './raw-path.ts';
 import { loadBase, NOTHING_RECORDED, ownFiles, type Recorder, saveBase, withoutPrefix } from './recorder.ts';
-import { type Snapshot, Snapshots } from './snapshots.ts';
+import { CLOCK_SLACK_MS, type Snapshot, Snapshots } from './snapshots.ts';
 import type { Project } from './survey.ts';
 
 const MERGE_WAIT_MS = 60_000;
@@ -99,7 +100,16 @@ export class InPlaceRecorder implements Recorder {
   }
 
   async #since(base: Snapshot): Promise<Changeset> {
-    return select(await this.#snapshots.since(base), (file) => withoutPrefix(this.project.prefix, file));
+    const { root, prefix } = this.project;
+    const found = await this.#snapshots.since(base);
+    // Undo cannot bring back a file that was never stored, so it must not delete one that has only been moved.
+    const isAnyGone = base.untracked.some(([file]) => !statAt(root, file));
+    const deleted = new Set(found.edits.map(({ from, to }) => !to && from?.oid));
+    const isOlder = (file: RawPath) => (statAt(root, file)?.birthtimeMs || Infinity) < base.takenAt - CLOCK_SLACK_MS;
+    const isMoved = ({ path: file, from, to }: Edit) => isAnyGone && !from && !deleted.has(to?.oid) && isOlder(file);
+    const edits = found.edits.filter((edit) => !isMoved(edit));
+    if (edits.length < found.edits.length) this.#note('Ignored files were moved. Undo leaves them where they now are.');
+    return select({ ...found, edits }, (file) => withoutPrefix(prefix, file));
   }
 
   async #open(): Promise<Window> {

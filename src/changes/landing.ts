@@ -13,7 +13,7 @@ import type { AgentChanges } from './agent-changes.ts';
 import { landHistory } from './commits.ts';
 import { linkOrCopy } from './copy/leftovers.ts';
 import { combine, filesOf, invert } from './edits.ts';
-import { type Merge, merge } from './merge.ts';
+import { type Merge, merge, obstructed } from './merge.ts';
 import { onDisk, parentsOf, statAt, toText } from './raw-path.ts';
 import { makeFolders, Overtaken, write } from './write.ts';
 
@@ -44,16 +44,23 @@ export async function move(changes: AgentChanges, action: Move, run: number): Pr
   const { waiting, landed, undone } = changes.ledger;
   const steps = { apply: waiting, undo: [invert(combine(landed))], redo: undone ? [undone] : [] }[action];
   const merged = await merge(changes.objects, changes.agent.workspace, combine(steps));
-  if (merged.conflicts.length > 0) return { ok: false, conflicts: merged.conflicts.map(toText) };
+  const large = action === 'apply' ? waiting.flatMap((work) => largeFilesOf(changes, work)) : [];
+  const blocked = obstructed(changes.agent.workspace, [...merged.edits, ...large.map((path) => ({ path }))]);
+  const conflicts = [...new Set([...merged.conflicts, ...blocked])].map(toText);
+  if (conflicts.length > 0) return { ok: false, conflicts };
   const pending = { action, run, edits: merged.edits, folders: merged.folders };
   changes.update(() => ({ pending }));
   return finish(changes, pending, merged);
 }
 
-/** Finishes a move that was cut off, if there is one. Where others' edits now stand in its way, it is taken back. */
+/**
+ * Finishes a move that was cut off, if there is one. It is taken back instead where others' edits now stand in its way,
+ * or where the agent has done more work since, which the move does not cover.
+ */
 export async function resume(changes: AgentChanges): Promise<Outcome | undefined> {
-  const { pending } = changes.ledger;
+  const { pending, waiting, landed } = changes.ledger;
   if (!pending) return undefined;
+  if ([...waiting, ...landed].some((step) => step.run > pending.run)) return rollBack(changes);
   const merged = await merge(changes.objects, changes.agent.workspace, pending);
   return merged.conflicts.length > 0 ? rollBack(changes) : finish(changes, pending, merged);
 }
@@ -79,11 +86,12 @@ async function finish(changes: AgentChanges, { action, ...step }: Pending, merge
   }
 
   const works = action === 'apply' ? changes.ledger.waiting : [];
-  const notes: string[] = [];
+  // Of two large files with one name, the later takes the place.
+  const notes = works.toReversed().flatMap((work) => landLarge(changes, work));
   let hasCommits = false;
   for (const work of works) {
     const commits = await landCommits(changes, work);
-    notes.push(...landLarge(changes, work), ...commits.notes);
+    notes.push(...commits.notes);
     hasCommits ||= commits.anyLanded;
   }
   changes.update(({ landed, waiting }) => ({
@@ -100,11 +108,13 @@ async function finish(changes: AgentChanges, { action, ...step }: Pending, merge
   };
 }
 
+const largeFilesOf = (changes: AgentChanges, { run, large }: Work) =>
+  large.filter((file) => statAt(changes.left(run, 'large'), file));
+
 /** A new file that is too large to store is moved, so `undo` knows nothing of it. */
-function landLarge(changes: AgentChanges, { run, large }: Work): string[] {
-  const [folder, { workspace }] = [changes.left(run, 'large'), changes.agent];
-  return large.flatMap((file) => {
-    if (!statAt(folder, file)) return [];
+function landLarge(changes: AgentChanges, work: Work): string[] {
+  const [folder, { workspace }] = [changes.left(work.run, 'large'), changes.agent];
+  return largeFilesOf(changes, work).map((file) => {
     try {
       makeFolders(workspace, parentsOf(file));
       if (statAt(workspace, file)) throw new Overtaken(file);

@@ -57,9 +57,9 @@ function exactLookup(root: string): (file: RawPath) => Stats | undefined {
 }
 
 /** The new files that have something in their way: a link or a file as a parent, or a folder that is not empty. */
-function obstructed(root: string, edits: Edit[]): RawPath[] {
+export function obstructed(root: string, edits: Edit[]): RawPath[] {
   // Where letter case is ignored, a file renamed from `a` to `A` seems to be in its own way.
-  const deleted = new Set(edits.filter((edit) => !edit.to).map((edit) => edit.path.toLowerCase()));
+  const deleted = new Set(edits.filter((edit) => edit.from && !edit.to).map((edit) => edit.path.toLowerCase()));
   const clears = (at: RawPath): boolean => {
     const stats = statAt(root, at);
     if (!stats?.isDirectory()) return !stats || deleted.has(at.toLowerCase());

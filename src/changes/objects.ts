@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:
 import { rm } from 'node:fs/promises';
 import path from 'node:path';
 import { namesIn, replaceFile } from '../common/files.ts';
-import { asFields, fieldsOf, type Git, type GitOptions } from '../git/git.ts';
+import { asFields, type Git, type GitOptions } from '../git/git.ts';
 import { makeFolder } from '../store/files.ts';
 import type { Content } from '../store/ledger.ts';
 import { gitMode } from './edits.ts';
@@ -60,15 +60,18 @@ export class ObjectStore {
     return this.temporary(async (temporary) => {
       const env = { GIT_INDEX_FILE: path.join(temporary, 'index'), GIT_WORK_TREE: folder };
       await this.run(['update-index', '--add', '--remove', '-z', '--stdin'], { env, input: asFields(files) });
-      return this.list(env.GIT_INDEX_FILE);
+      return this.list({ index: env.GIT_INDEX_FILE });
     });
   }
 
-  /** The files in an index, with their ids. */
-  async list(index: string): Promise<Map<RawPath, string>> {
-    if (!existsSync(index)) return new Map();
-    const entries = fieldsOf(await this.run(['ls-files', '--stage', '-z'], { env: { GIT_INDEX_FILE: index } }));
-    return new Map(entries.map((entry) => [entry.slice(entry.indexOf('\t') + 1), entry.slice(7, 47)]));
+  /** The files in an index or a tree, with their ids. */
+  async list(source: { index: string } | { tree: string }): Promise<Map<RawPath, string>> {
+    if ('index' in source && !existsSync(source.index)) return new Map();
+    const listing = await ('index' in source
+      ? this.run(['ls-files', '--stage', '-z'], { env: { GIT_INDEX_FILE: source.index } })
+      : this.run(['ls-tree', '-r', '-z', source.tree]));
+    const entries = listing.matchAll(/ (\w{40})(?: 0)?\t([^\0]*)\0/g);
+    return new Map([...entries].map(([, oid = '', file = '']) => [file, oid]));
   }
 
   /** The id of a tree that holds just these files. */
@@ -115,6 +118,7 @@ export class ObjectStore {
 
   /** Frees all else. With nothing to keep, that takes no room on the disk. */
   async keepOnly(contents: Content[]): Promise<void> {
+    await rm(path.join(this.folder, 'tmp'), { recursive: true, force: true });
     const kept = await this.copyFrom(this, contents);
     if (!kept) return rm(this.folder, { recursive: true, force: true });
     const packs = path.join(this.folder, 'objects/pack');

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { statOf } from '../common/files.ts';
-import { asFields, parseRawDiff } from '../git/git.ts';
+import { asFields, declined, parseRawDiff } from '../git/git.ts';
 import type { Content, Edit } from '../store/ledger.ts';
 import { type Changeset, gitMode } from './edits.ts';
 import type { ObjectStore } from './objects.ts';
@@ -37,9 +37,9 @@ export class Snapshots {
 
   /** What has changed since `base`, and what is untracked now. */
   async since(base: Snapshot): Promise<Changeset & { untracked: Map<RawPath, Untracked> }> {
-    const indexed = await this.store.list(this.index);
-    const tracked = new Set([...indexed.keys(), ...base.folders]);
-    const now = await this.#take({ tracked, earlier: new Map(base.untracked) }, indexed);
+    const oids = await this.store.list({ tree: base.tree });
+    const tracked = new Set([...oids.keys(), ...base.folders]);
+    const now = await this.#take({ tracked, earlier: new Map(base.untracked) });
     const untracked = new Map(now.untracked);
     const [before, after] = [new Map(base.modes), new Map(now.modes)];
     const content = (mode: string, oid: string, exact?: number): Content | undefined =>
@@ -52,7 +52,7 @@ export class Snapshots {
       edits.set(path, { path, from, to });
     }
     for (const path of [...before.keys(), ...after.keys()]) {
-      const [from, to, oid] = [before.get(path), after.get(path), indexed.get(path)];
+      const [from, to, oid] = [before.get(path), after.get(path), oids.get(path)];
       if (edits.has(path) || from === to || !oid) continue;
       const usual = gitMode(from ?? to ?? 0);
       edits.set(path, { path, from: { mode: from ?? usual, oid }, to: { mode: to ?? usual, oid } });
@@ -70,14 +70,23 @@ export class Snapshots {
     };
   }
 
-  async #take(options: SurveyOptions, known?: Map<RawPath, string>) {
+  /** Git fails on a file that is replaced while it reads, and on an index that a crash has damaged. */
+  #take(options: SurveyOptions) {
+    return this.#attempt(options).catch((error) => {
+      declined(error);
+      rmSync(this.index, { force: true });
+      return this.#attempt(options);
+    });
+  }
+
+  async #attempt(options: SurveyOptions) {
     const takenAt = Date.now();
     const indexedAt = statOf(this.index)?.mtimeMs ?? 0;
     // The caller holds the agent, so a lock can only be that of a git that was killed.
     rmSync(`${this.index}.lock`, { force: true });
     const [{ files, folders, untracked, repositories }, indexed] = await Promise.all([
       survey(this.project, this.root, { ...options, only: this.only }),
-      known ?? this.store.list(this.index),
+      this.store.list({ index: this.index }),
     ]);
     const env = { GIT_INDEX_FILE: this.index, GIT_WORK_TREE: this.root };
     const update = async (flags: string[], paths: RawPath[]) =>
@@ -86,9 +95,7 @@ export class Snapshots {
     // Git compares whole seconds, so it would miss a quick edit that kept a file's size and time.
     const isStale = (file: RawPath) => (files.get(file)?.changedAt ?? Infinity) > indexedAt - CLOCK_SLACK_MS;
     await update(['--force-remove'], [...indexed.keys()].filter(isStale));
-    // A file that is replaced while git reads it fails the call.
-    const add = () => update(['--add', '--remove', '--replace'], [...files.keys()].sort());
-    await add().catch(add);
+    await update(['--add', '--remove', '--replace'], [...files.keys()].sort());
     return {
       tree: (await this.store.run(['write-tree', '--missing-ok'], { env })).trim(),
       takenAt,

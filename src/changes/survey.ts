@@ -6,7 +6,19 @@ import { declined, fieldsOf, type Git } from '../git/git.ts';
 import { findRepository, type Repository, repositoryAt } from '../git/repository.ts';
 import { modeOf } from './edits.ts';
 import { initStore } from './objects.ts';
-import { below, isText, isWithin, namesAt, onDisk, pause, type RawPath, statAt, toText, walk } from './raw-path.ts';
+import {
+  below,
+  isText,
+  isWithin,
+  namesAt,
+  onDisk,
+  parentOf,
+  pause,
+  type RawPath,
+  statAt,
+  toText,
+  walk,
+} from './raw-path.ts';
 
 /** A larger file is never stored. */
 export const LARGE_BYTES = 100 * 2 ** 20;
@@ -94,9 +106,12 @@ export async function survey(project: Project, root: string, options: SurveyOpti
       return fieldsOf(answer ?? (await ask(initStore(project.emptyGitDir))));
     };
     const generated = ALWAYS_GENERATED.map((name) => `--exclude=${name}`);
-    const ignored = await list(['--others', '--ignored', '--directory', '--exclude-standard', ...generated]);
+    const listed = await list(['--others', '--ignored', '--directory', '--exclude-standard', ...generated]);
+    const ignored = new Set(listed.map((name) => below(top, name.replace(/\/$/, ''))));
+    // Git also lists a folder that merely holds nothing but ignored files, and then lists those too.
+    for (const entry of [...ignored]) ignored.delete(parentOf(entry));
     return {
-      ignored: new Set(ignored.map((name) => below(top, name.replace(/\/$/, '')))),
+      ignored,
       tracks: async (inner) => (await list([`:(literal)${path.join(root, toText(inner))}`])).length > 0,
     };
   }

@@ -30,7 +30,9 @@ export class Overtaken extends Error {
 /** A file is written under this name beside its place. It is always the same, so a retry removes what a kill left. */
 const PARTIAL = '.gsa-partial.tmp';
 
-const stampOf = (stats?: Stats) => (stats && !stats.isDirectory() ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : '');
+/** Not by ctime, which also moves when we replace another hard link to the same file. */
+const stampOf = (stats?: Stats) =>
+  stats && !stats.isDirectory() ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.mode}` : '';
 
 const isReal = (root: string, folders: RawPath[]) => folders.every((folder) => statAt(root, folder)?.isDirectory());
 

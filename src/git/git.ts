@@ -55,6 +55,8 @@ export class Git {
       encoding: 'buffer',
       stripFinalNewline: false,
       maxBuffer: { stdout: maxBytes },
+      // A named pipe in the place of a .gitignore would keep it waiting for ever.
+      timeout: 600_000,
       reject: false,
     });
     debug(`git ${args[0]} took ${Math.round(result.durationMs)} ms`);

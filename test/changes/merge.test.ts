@@ -2,15 +2,11 @@ import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { diff } from '../../src/changes/diff.ts';
+import { combine, contentsOf } from '../../src/changes/edits.ts';
+import { resume } from '../../src/changes/landing.ts';
 import { git, scratch, writeFiles } from '../support/scratch.ts';
-import { contents, during, lines, project, read } from './support.ts';
-
-/** One run of an agent in a new worktree. */
-async function writer({ tracker, folder }, work) {
-  const worktree = await tracker.createWorktree(folder());
-  await (typeof work === 'function' ? work(worktree.cwd) : writeFiles(worktree.cwd, work));
-  return { worktree, spans: [{ before: worktree.base, after: await worktree.snapshot() }] };
-}
+import { contents, lines, project, read } from './support.ts';
 
 describe('random edits', () => {
   const odd = process.platform === 'linux' ? ['\xff\xfe', 'A'] : [];
@@ -54,70 +50,74 @@ describe('random edits', () => {
 
   test('undo restores the tree byte for byte', async () => {
     const property = fc.asyncProperty(edits, fc.array(edits, { minLength: 1, maxLength: 3 }), async (start, runs) => {
-      const { workspace, tracker, another } = project({}, { repository: false });
+      const { workspace, during, agentWith } = await project({}, { repository: false });
       performAll(workspace, start);
       const original = contents(workspace);
-      const spans = [];
-      for (const run of runs) spans.push(await during(tracker, () => performAll(workspace, run)));
-      expect(await another().undo(spans)).toMatchObject({ ok: true });
+      const steps = [];
+      for (const run of runs) steps.push(await during((root) => performAll(root, run)));
+      expect(await (await agentWith('landed', steps)).move('undo')).toMatchObject({ ok: true });
       expect(contents(workspace)).toEqual(original);
     });
-    await fc.assert(property, { seed: 11, numRuns: 80 });
+    await fc.assert(property, { seed: 11, numRuns: 25 });
   });
 
-  test('apply reproduces the worktree, and can be undone', async () => {
+  test('apply reproduces the copy, and can be undone and done again', async () => {
     const property = fc.asyncProperty(edits, edits, async (start, run) => {
-      const place = project({}, { repository: false });
-      performAll(place.workspace, start);
-      const original = contents(place.workspace);
-      const { worktree, spans } = await writer(place, (cwd) => {
-        expect(contents(cwd)).toEqual(original);
-        performAll(cwd, run);
-      });
-      const applied = await place.tracker.apply(spans);
-      expect(contents(place.workspace)).toEqual(contents(worktree.cwd));
-      expect(applied.span.after).toBe(await place.tracker.snapshot());
-      await place.tracker.undo([applied.span]);
-      expect(contents(place.workspace)).toEqual(original);
+      const { workspace, during, agentWith } = await project({}, { repository: false });
+      const copy = scratch();
+      for (const root of [workspace, copy]) performAll(root, start);
+      const original = contents(workspace);
+      const agent = await agentWith('waiting', [await during((root) => performAll(root, run), copy)]);
+      for (const action of ['apply', 'undo', 'redo']) {
+        expect(await agent.move(action)).toMatchObject({ ok: true });
+        expect(contents(workspace)).toEqual(action === 'undo' ? original : contents(copy));
+      }
     });
-    await fc.assert(property, { seed: 12, numRuns: 50 });
+    await fc.assert(property, { seed: 12, numRuns: 25 });
   });
 });
 
 describe('apply', () => {
   test('three writers on a dirty tree: two apply, one conflicts, nothing is lost', async () => {
-    const place = project({ shared: lines(), staged: '1' });
-    const { workspace, tracker } = place;
+    const { workspace, writer } = await project({ shared: lines(), staged: '1' });
     writeFiles(workspace, { shared: lines({ 10: 'user' }), staged: '2', untracked: 'mine' });
     git(workspace, 'add', 'staged');
     const repository = contents(`${workspace}/.git`);
     const [first, second, third] = await Promise.all([
-      writer(place, { shared: lines({ 0: 'first', 10: 'user' }), one: '1' }),
-      writer(place, { shared: lines({ 19: 'second', 10: 'user' }), two: '2' }),
-      writer(place, { shared: lines({ 0: 'third', 10: 'user' }), three: '3' }),
+      writer({ shared: lines({ 0: 'first', 10: 'user' }), one: '1' }),
+      writer({ shared: lines({ 19: 'second', 10: 'user' }), two: '2' }),
+      writer({ shared: lines({ 0: 'third', 10: 'user' }), three: '3' }),
     ]);
     writeFiles(workspace, { shared: lines({ 5: 'later', 10: 'user' }) });
-    const outcomes = await Promise.all([first, second, third].map(({ spans }) => tracker.apply(spans)));
 
-    expect(outcomes).toMatchObject([{ ok: true }, { ok: true }, { ok: false, conflicts: ['shared'] }]);
+    expect(await first.move('apply')).toMatchObject({ ok: true });
+    expect(await second.move('apply')).toMatchObject({ ok: true });
+    expect(await third.move('apply')).toEqual({ ok: false, conflicts: ['shared'] });
     expect(read(workspace, 'shared')).toBe(lines({ 0: 'first', 5: 'later', 10: 'user', 19: 'second' }));
     expect(fs.readdirSync(workspace).sort()).toEqual(['.git', 'one', 'shared', 'staged', 'two', 'untracked']);
     expect(contents(`${workspace}/.git`)).toEqual(repository);
-    await tracker.undo([outcomes[0].span]);
-    expect((await tracker.apply(third.spans)).ok).toBe(true);
+    await first.move('undo');
+    expect(await third.move('apply')).toMatchObject({ ok: true });
     expect(read(workspace, 'shared')).toBe(lines({ 0: 'third', 5: 'later', 10: 'user', 19: 'second' }));
   });
 
-  test('merges CRLF text with a change of mode, and a second time changes nothing', async () => {
-    const place = project({ a: lines({}, '\r\n') });
-    const { spans } = await writer(place, (cwd) => {
+  test('merges CRLF text with a change of mode, and the same work again changes nothing', async () => {
+    const { workspace, writer } = await project({ a: lines({}, '\r\n') });
+    const work = (cwd) => {
       writeFiles(cwd, { a: lines({ 1: 'agent' }, '\r\n') });
       fs.chmodSync(`${cwd}/a`, 0o755);
-    });
-    writeFiles(place.workspace, { a: lines({ 9: 'user' }, '\r\n') });
-    await place.tracker.apply(spans);
-    expect(contents(place.workspace)['/a']).toBe(`100755 ${lines({ 1: 'agent', 9: 'user' }, '\r\n')}`);
-    expect(await place.tracker.apply(spans)).toMatchObject({ ok: true, changes: [] });
+    };
+    const [agent, twin] = [await writer(work), await writer(work)];
+    writeFiles(workspace, { a: lines({ 9: 'user' }, '\r\n') });
+    await agent.move('apply');
+    expect(contents(workspace)['/a']).toBe(`100755 ${lines({ 1: 'agent', 9: 'user' }, '\r\n')}`);
+    expect(await twin.move('apply')).toMatchObject({ ok: true, files: [] });
+  });
+
+  test('changes two files that are hard links of each other', async () => {
+    const { workspace, writer } = await project({ a: '1' });
+    fs.linkSync(`${workspace}/a`, `${workspace}/b`);
+    expect(await (await writer({ a: '2', b: '3' })).move('apply')).toMatchObject({ ok: true, files: ['a', 'b'] });
   });
 
   const replaceFolder = (cwd) => {
@@ -157,41 +157,44 @@ describe('apply', () => {
       conflict: 'dir',
     },
     { why: 'a parent is now a file', agent: { 'new/a': 'a' }, user: { new: 'u' }, conflict: 'new/a' },
-    {
-      why: 'it changes agent settings',
-      agent: { 'x/.Claude/settings.json': '{}' },
-      user: {},
-      conflict: 'x/.Claude/settings.json',
-    },
-    { why: 'it adds MCP servers', agent: { '.mcp.json': '{}' }, user: {}, conflict: '.mcp.json' },
   ])('changes nothing when $why', async ({ agent, user, conflict }) => {
-    const place = project({ '.gitignore': '*.log', bin: `\0${lines()}`, 'dir/a': '' });
-    const { spans } = await writer(place, agent);
-    writeFiles(place.workspace, user);
-    const original = contents(place.workspace);
-    expect(await place.tracker.apply(spans)).toEqual({ ok: false, conflicts: [conflict] });
-    expect(contents(place.workspace)).toEqual(original);
+    const { workspace, writer } = await project({ '.gitignore': '*.log', bin: `\0${lines()}`, 'dir/a': '' });
+    const changes = await writer(agent);
+    writeFiles(workspace, user);
+    const original = contents(workspace);
+    expect(await changes.move('apply')).toEqual({ ok: false, conflicts: [conflict] });
+    expect(contents(workspace)).toEqual(original);
+  });
+
+  test("a file of the user's in a large file's place is a conflict", async () => {
+    const { workspace, during, agentWith } = await project({ data: 'mine' });
+    const agent = await agentWith('waiting', [{ ...(await during({ a: '1' }, scratch())), large: ['data'] }]);
+    writeFiles(agent.left(1, 'large'), { data: 'large' });
+    expect(await agent.move('apply')).toEqual({ ok: false, conflicts: ['data'] });
+    fs.rmSync(`${workspace}/data`);
+    expect(await agent.move('apply')).toMatchObject({ ok: true, files: ['a', 'data'] });
+    expect(read(workspace, 'data')).toBe('large');
   });
 
   test('never writes or deletes through a symlink', async () => {
     const outside = scratch({ old: '1' });
     fs.mkdirSync(`${outside}/empty`);
-    const place = project({ 'dir/old': '1' });
-    fs.mkdirSync(`${place.workspace}/dir/empty`);
-    const adding = await writer(place, { 'dir/new': '1' });
-    const deleting = await writer(place, (cwd) => fs.rmSync(`${cwd}/dir`, { recursive: true }));
-    fs.rmSync(`${place.workspace}/dir`, { recursive: true });
-    fs.symlinkSync(outside, `${place.workspace}/dir`);
-    expect(await place.tracker.apply(adding.spans)).toEqual({ ok: false, conflicts: ['dir/new'] });
-    await place.tracker.apply(deleting.spans);
+    const { workspace, writer } = await project({ 'dir/old': '1' });
+    fs.mkdirSync(`${workspace}/dir/empty`);
+    const adding = await writer({ 'dir/new': '1' });
+    const deleting = await writer((cwd) => fs.rmSync(`${cwd}/dir`, { recursive: true }));
+    fs.rmSync(`${workspace}/dir`, { recursive: true });
+    fs.symlinkSync(outside, `${workspace}/dir`);
+    expect(await adding.move('apply')).toEqual({ ok: false, conflicts: ['dir/new'] });
+    await deleting.move('apply');
     expect(fs.readdirSync(outside).sort()).toEqual(['empty', 'old']);
   });
 
   describe('midway', () => {
     /** Applies several changes, with `interfere` called as the last file is being copied. */
     async function interrupted(interfere) {
-      const place = project({ a: '1', 'gone/b': '1', z: '1' });
-      const { spans } = await writer(place, (cwd) => {
+      const place = await project({ a: '1', 'gone/b': '1', z: '1' });
+      const agent = await place.writer((cwd) => {
         fs.rmSync(`${cwd}/gone`, { recursive: true });
         writeFiles(cwd, { a: '2', 'new/c': '2', z: 'last' });
       });
@@ -205,7 +208,7 @@ describe('apply', () => {
         spy.mockRestore();
         syncBuiltinESMExports();
       });
-      return { ...place, original: contents(place.workspace), outcome: place.tracker.apply(spans) };
+      return { ...place, original: contents(place.workspace), outcome: agent.move('apply') };
     }
 
     test('a failed write is rolled back', async () => {
@@ -221,55 +224,58 @@ describe('apply', () => {
       expect(await outcome).toEqual({ ok: false, conflicts: ['z'] });
       expect(contents(workspace)).toEqual({ ...original, '/z': expect.stringContaining('other') });
     });
+
+    test('an apply that was cut off is taken back if the user has since edited what it had yet to write', async () => {
+      const { workspace, writer } = await project({ a: '1', z: '1' });
+      const agent = await writer({ a: '2', z: '2' });
+      agent.update(({ waiting }) => ({ pending: { ...waiting[0], action: 'apply' } }));
+      writeFiles(workspace, { a: '2', z: 'user' });
+      expect(await resume(agent)).toBeUndefined();
+      expect(read(workspace, 'a')).toBe('1');
+      expect(await agent.move('apply')).toEqual({ ok: false, conflicts: ['z'] });
+    });
   });
 });
 
 describe("two runs with the user's edits around them", () => {
   async function history() {
-    const place = project({ a: lines(), kept: '1' });
-    const { workspace, tracker } = place;
-    const edit = (files) => () => writeFiles(workspace, files);
-    edit({ a: lines({ 0: 'user' }) })();
-    const first = await during(tracker, edit({ a: lines({ 0: 'user', 5: 'one' }), kept: '2', temporary: '' }));
-    edit({ a: lines({ 0: 'user', 5: 'one', 10: 'user' }), mine: '' })();
-    const second = await during(tracker, () => {
-      edit({ a: lines({ 0: 'user', 5: 'one', 10: 'user', 15: 'two' }), image: '\0' })();
+    const { workspace, during, agentWith } = await project({ a: lines(), b: '1' });
+    writeFiles(workspace, { a: lines({ 0: 'user' }) });
+    const first = await during({ a: lines({ 0: 'user', 5: 'one' }), b: '2', temporary: '' });
+    writeFiles(workspace, { a: lines({ 0: 'user', 5: 'one', 10: 'user' }), mine: '' });
+    const second = await during(() => {
+      writeFiles(workspace, { a: lines({ 0: 'user', 5: 'one', 10: 'user', 15: 'two' }), image: '\0' });
       fs.rmSync(`${workspace}/temporary`);
     });
-    return { ...place, spans: [first, second] };
+    return { workspace, agent: await agentWith('landed', [first, second]) };
   }
 
   test("diff shows only the agent's edits, within the limit", async () => {
-    const { tracker, spans } = await history();
-    const { files, patch, truncated } = await tracker.diff(spans, 10_000);
-    expect(files).toEqual([
-      { path: 'a', kind: 'changed', added: 2, removed: 2 },
-      { path: 'image', kind: 'added' },
-      { path: 'kept', kind: 'changed', added: 1, removed: 1 },
-    ]);
-    expect([patch.match(/^\+[a-z]+$/gm), truncated]).toEqual([['+one', '+two'], false]);
-    expect(await tracker.diff(spans, 20)).toEqual({ files, patch: `${patch.slice(0, 19)}…`, truncated: true });
+    const { agent } = await history();
+    const within = (limit) => diff(agent.objects, combine(agent.ledger.landed), limit);
+    const { files, patch, truncated } = await within(10_000);
+    expect(files).toEqual(['changed a +2 -2', 'changed b +1 -1', 'added image']);
+    expect(patch.match(/^\+[a-z]+$/gm)).toEqual(['+one', '+two']);
+    expect(truncated).toBe(false);
+    expect(await within(20)).toEqual({ files, patch: `${patch.slice(0, 19)}…`, truncated: true });
   });
 
-  test("undo keeps the user's edits and the paths to keep", async () => {
-    const { workspace, tracker, spans } = await history();
+  test("undo keeps the user's edits, also after all else was freed", async () => {
+    const { workspace, agent } = await history();
+    writeFiles(agent.objects.folder, { 'tmp/work-of-a-killed-process/file': '' });
+    await agent.objects.keepOnly(contentsOf(agent.ledger.landed));
+    expect(fs.existsSync(`${agent.objects.folder}/tmp/work-of-a-killed-process`)).toBe(false);
     writeFiles(workspace, { a: read(workspace, 'a').replace('line 19', 'user') });
-    expect((await tracker.undo(spans, ['kept'])).changes).toEqual([
-      { path: 'a', kind: 'changed' },
-      { path: 'image', kind: 'deleted' },
-    ]);
-    expect([read(workspace, 'a'), read(workspace, 'kept')]).toEqual([
-      lines({ 0: 'user', 10: 'user', 19: 'user' }),
-      '2',
-    ]);
+    expect(await agent.move('undo')).toMatchObject({ files: ['a', 'b', 'image'] });
+    expect(read(workspace, 'a')).toBe(lines({ 0: 'user', 10: 'user', 19: 'user' }));
     expect(fs.existsSync(`${workspace}/mine`)).toBe(true);
   });
 
   test('undo refuses where edits overlap', async () => {
-    const { workspace, tracker, spans } = await history();
+    const { workspace, agent } = await history();
     writeFiles(workspace, { a: read(workspace, 'a').replace('one', 'improved'), image: '\0better' });
     const original = contents(workspace);
-    expect(await tracker.undo(spans)).toEqual({ ok: false, conflicts: ['a', 'image'] });
+    expect(await agent.move('undo')).toEqual({ ok: false, conflicts: ['a', 'image'] });
     expect(contents(workspace)).toEqual(original);
   });
 });

@@ -1,34 +1,64 @@
-import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { cpSync, lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import path from 'node:path';
-import { Tracker } from '../../src/workspace/tracker.ts';
-import { commitAll, scratch } from '../support/scratch.ts';
+import { chainsOf, contentsOf } from '../../src/changes/edits.ts';
+import { move } from '../../src/changes/landing.ts';
+import { ObjectStore } from '../../src/changes/objects.ts';
+import { Projects } from '../../src/changes/projects.ts';
+import { toText } from '../../src/changes/raw-path.ts';
+import { Snapshots } from '../../src/changes/snapshots.ts';
+import { Layout } from '../../src/store/layout.ts';
+import { Store } from '../../src/store/store.ts';
+import { commitAll, scratch, writeFiles } from '../support/scratch.ts';
 
-/** A workspace with a tracker. `another()` is the tracker of a second process on the same store. */
-export function project(files = {}, { repository = true, subfolder = '', env = {} } = {}) {
-  const top = scratch(files);
+/** A workspace, with a session root of its own. */
+export async function project(files = {}, { repository = true, subfolder = '', env = {}, sessionsInside = '' } = {}) {
+  const [top, home] = [scratch(files), scratch()];
   if (repository) commitAll(top);
-  const home = scratch();
   const workspace = path.join(top, subfolder);
-  const storeDir = path.join(home, 'store');
-  const options = { workspace, storeDir, env: { PATH: process.env.PATH, HOME: home, ...env } };
-  const another = (more = {}) => new Tracker({ ...options, ...more });
-  const tracker = another();
-  let agents = 0;
-  const folder = () => path.join(home, 'agents', String(++agents), 'worktree');
-  return { top, workspace, home, storeDir, options, tracker, another, folder };
+  const sessionRoot = sessionsInside ? path.join(top, sessionsInside) : path.join(home, 'sessions');
+  const settings = { home, sessionRoot, writable: [], env: { PATH: process.env.PATH, HOME: home, ...env } };
+  const projects = new Projects(settings, new Store(new Layout(sessionRoot)));
+  const opened = await projects.open(workspace);
+  const store = new ObjectStore(opened.git, path.join(home, 'snapshots'));
+  let count = 0;
+  const snapshotsOf = (root) => new Snapshots(opened, store, `${store.folder}/index-${++count}`, root, opened.prefix);
+  const snapshots = snapshotsOf(top);
+
+  /** The changeset of `work`, which is a function or the files to write. */
+  async function during(work, root = top) {
+    const using = root === top ? snapshots : snapshotsOf(root);
+    const base = await using.take();
+    await (typeof work === 'function' ? work(root) : writeFiles(root, work));
+    const { edits, folders } = await using.since(base);
+    return { edits, folders };
+  }
+
+  /** An agent whose runs, given as changesets, are `waiting` or have `landed`. */
+  async function agentWith(list, changesets) {
+    const changes = projects.changesOf({ id: `agent${++count}`, workspace });
+    await changes.objects.copyFrom(store, contentsOf(changesets));
+    const steps = changesets.map((each, n) => ({ run: n + 1, lands: false, histories: [], large: [], ...each }));
+    changes.update(() => ({ [list]: steps }));
+    return Object.assign(changes, { move: (action) => move(changes, action, steps.length) });
+  }
+
+  return {
+    ...{ top, workspace, home, opened, store, snapshots, during, agentWith },
+    /** What `work` changes, as `kind path`. */
+    changesOf: async (work) => namesOf(await during(work)),
+    /** An agent that has done `work` in a copy of the workspace. */
+    async writer(work) {
+      const copy = scratch();
+      cpSync(top, copy, { recursive: true, verbatimSymlinks: true });
+      return agentWith('waiting', [await during(work, copy)]);
+    },
+  };
 }
 
-/** The span of what `work` does, as a tracker or a worktree sees it. */
-export async function during(tracked, work) {
-  const before = await tracked.snapshot();
-  await work();
-  return { before, after: await tracked.snapshot() };
-}
-
-/** The changes that `work` makes, as `kind path`. */
-export async function changesOf(tracker, work, tracked = tracker) {
-  return (await tracker.changes(await during(tracked, work))).map(({ kind, path }) => `${kind} ${path}`);
-}
+export const namesOf = ({ edits }) =>
+  [...chainsOf(edits)]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([file, [{ from, to }]]) => `${to ? (from ? 'changed' : 'added') : 'deleted'} ${toText(file)}`);
 
 /** Every name below a folder with its mode and bytes, read without the code under test. */
 export function contents(folder, skip = ['.git']) {

@@ -1,20 +1,21 @@
 import fs from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { checksChanged } from '../../src/workspace/checks.ts';
+import { checksChanged } from '../../src/verify/checks.ts';
+import { versionsOf } from '../../src/verify/versions.ts';
+import { project } from '../changes/support.ts';
 import { writeFiles } from '../support/scratch.ts';
-import { during, project } from './support.ts';
 
 /** The checks among `edits`, where `null` deletes a file. */
 async function checks(command, files, edits) {
-  const { workspace, tracker } = project(files, { repository: false });
-  const span = await during(tracker, () => {
+  const { workspace, store, during } = await project(files, { repository: false });
+  const changes = await during(() => {
     for (const [name, text] of Object.entries(edits)) {
       if (text === null) fs.rmSync(`${workspace}/${name}`);
       else writeFiles(workspace, { [name]: text });
     }
   });
-  return checksChanged(tracker, span, await tracker.changes(span), command.replace('WORKSPACE', workspace));
+  return checksChanged(versionsOf(store, changes, workspace, workspace), command.replace('WORKSPACE', workspace));
 }
 
 const all = (names, text) => Object.fromEntries(names.map((name) => [name, text]));
@@ -105,7 +106,8 @@ test.each([
 });
 
 test('nothing is read when files were only added', async () => {
-  expect(await checksChanged(undefined, undefined, [{ path: 'a.test.js', kind: 'added' }], 'npm test')).toEqual([]);
+  const added = { edits: [{ path: 'a.test.js', to: { mode: 0o100644, oid: 'unstored' } }], folders: [] };
+  expect(await checksChanged(versionsOf(undefined, added, '/project', undefined), 'npm test')).toEqual([]);
 });
 
 test('any command and any task file can be followed to an end', async () => {
@@ -113,10 +115,12 @@ test('any command and any task file can be followed to an end', async () => {
     ...'npm test make sh -c -C .. a.sh cd $( ) " | && ; \n \t : = { } env -m node'.split(' '),
   );
   const text = fc.array(word, { maxLength: 14, size: 'max' }).map((words) => words.join(' '));
-  const changes = ['a.test.js', 'Makefile', 'package.json'].map((path) => ({ path, kind: 'changed' }));
+  const edited = new Set(['a.test.js', 'Makefile', 'package.json']);
   const property = fc.asyncProperty(text, text, async (command, content) => {
-    const read = async (_, file) => (file.endsWith('.json') ? json({ scripts: { test: content } }) : content);
-    expect(await checksChanged({ workspace: '/project', read }, {}, changes, command)).toContain('a.test.js');
+    const read = async (file) => (file.endsWith('.json') ? json({ scripts: { test: content } }) : content);
+    expect(await checksChanged({ workspace: '/project', edited, before: read, after: read }, command)).toContain(
+      'a.test.js',
+    );
   });
   await fc.assert(property, { seed: 3, numRuns: 500 });
 });
