@@ -8,8 +8,16 @@ import type { Edit } from '../store/ledger.ts';
 import type { AgentChanges } from './agent-changes.ts';
 import { type Changeset, combine, contentsOf, select } from './edits.ts';
 import { ObjectStore } from './objects.ts';
-import { type RawPath, statAt } from './raw-path.ts';
-import { loadBase, NOTHING_RECORDED, ownFiles, type Recorder, saveBase, withoutPrefix } from './recorder.ts';
+import { type RawPath, statAt, toText } from './raw-path.ts';
+import {
+  loadBase,
+  NOTHING_RECORDED,
+  ownFiles,
+  type Recorded,
+  type Recorder,
+  saveBase,
+  withoutPrefix,
+} from './recorder.ts';
 import { CLOCK_SLACK_MS, type Snapshot, Snapshots } from './snapshots.ts';
 import type { Project } from './survey.ts';
 
@@ -99,7 +107,7 @@ export class InPlaceRecorder implements Recorder {
     return this.#snapshots.take(ownFiles(this.changes.ledger, this.project.prefix));
   }
 
-  async #since(base: Snapshot): Promise<Changeset> {
+  async #since(base: Snapshot): Promise<Changeset & Pick<Recorded, 'large'>> {
     const { root, prefix } = this.project;
     const found = await this.#snapshots.since(base);
     // Undo cannot bring back a file that was never stored, so it must not delete one that has only been moved.
@@ -109,7 +117,12 @@ export class InPlaceRecorder implements Recorder {
     const isMoved = ({ path: file, from, to }: Edit) => isAnyGone && !from && !deleted.has(to?.oid) && isOlder(file);
     const edits = found.edits.filter((edit) => !isMoved(edit));
     if (edits.length < found.edits.length) this.#note('Ignored files were moved. Undo leaves them where they now are.');
-    return select({ ...found, edits }, (file) => withoutPrefix(prefix, file));
+    const known = new Map(base.untracked);
+    const inWorkspace = (file: RawPath) => withoutPrefix(prefix, file);
+    const large = [...found.untracked].flatMap(
+      ([file, kind]) => (kind === 'large' && !known.has(file) && inWorkspace(file)) || [],
+    );
+    return { ...select({ ...found, edits }, inWorkspace), large };
   }
 
   async #open(): Promise<Window> {
@@ -131,20 +144,21 @@ export class InPlaceRecorder implements Recorder {
     try {
       for (const file of newControlFiles()) this.#quarantine(file);
       const found = await this.#since(base);
-      if (counts(found)) await this.#record(found);
+      if (counts(found)) await this.#record(found, found.large);
     } finally {
       release();
     }
   }
 
-  async #record(found: Changeset): Promise<void> {
+  async #record(found: Changeset, large: RawPath[] = []): Promise<void> {
     const { changes, run } = this;
     await changes.objects.copyFrom(this.#snapshots.store, contentsOf([found]));
     const { landed } = changes.ledger;
     const all = combine([...landed.filter((step) => step.run === run), found]);
     const steps = all.edits.length + all.folders.length > 0 ? [{ run, ...all }] : [];
     changes.update(() => ({ open: undefined, landed: [...landed.filter((step) => step.run !== run), ...steps] }));
-    this.recorded = { ...this.recorded, changes: all };
+    this.recorded = { ...this.recorded, changes: all, large: [...this.recorded.large, ...large] };
+    for (const file of large) this.#note(`${toText(file)} is too large to store, so undo will leave it.`);
   }
 
   /** The sandbox can only protect control files that exist. A new one is moved aside before anything acts on it. */

@@ -53,14 +53,10 @@ export async function move(changes: AgentChanges, action: Move, run: number): Pr
   return finish(changes, pending, merged);
 }
 
-/**
- * Finishes a move that was cut off, if there is one. It is taken back instead where others' edits now stand in its way,
- * or where the agent has done more work since, which the move does not cover.
- */
+/** Finishes a move that was cut off, if there is one. Where others' edits now stand in its way, it is taken back. */
 export async function resume(changes: AgentChanges): Promise<Outcome | undefined> {
-  const { pending, waiting, landed } = changes.ledger;
+  const { pending } = changes.ledger;
   if (!pending) return undefined;
-  if ([...waiting, ...landed].some((step) => step.run > pending.run)) return rollBack(changes);
   const merged = await merge(changes.objects, changes.agent.workspace, pending);
   return merged.conflicts.length > 0 ? rollBack(changes) : finish(changes, pending, merged);
 }
@@ -130,11 +126,13 @@ function landLarge(changes: AgentChanges, work: Work): string[] {
 async function landCommits(changes: AgentChanges, { run, histories }: Work) {
   const notes: string[] = [];
   let anyLanded = false;
-  // A submodule's commits come before those that refer to them.
+  // A submodule's commits come before those that refer to them, which cannot land without them.
+  let obstacle: string | undefined;
   for (const history of histories.toReversed()) {
     const repository = repositoryAt(path.resolve(changes.agent.workspace, history.repository));
     const bundle = history.bundle && path.join(changes.left(run, 'commits'), history.bundle);
-    const obstacle = repository
+    obstacle &&= 'those in an inner repository did not either';
+    obstacle ??= repository
       ? await landHistory(changes.git, repository, history, bundle).catch((error) => oneLine(messageOf(error), 200))
       : 'the repository is gone';
     anyLanded ||= !obstacle && history.start.commit !== history.end.commit;

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import path from 'node:path';
 import { namesIn, replaceFile } from '../common/files.ts';
@@ -116,13 +116,21 @@ export class ObjectStore {
     return `pack-${(await this.run(['pack-objects', '-q', '--window=0', prefix], { input, env })).trim()}`;
   }
 
-  /** Frees all else. With nothing to keep, that takes no room on the disk. */
+  /** Frees all else. What can go without taking any room on the disk goes first. */
   async keepOnly(contents: Content[]): Promise<void> {
+    if (contents.length === 0) return rm(this.folder, { recursive: true, force: true });
     await rm(path.join(this.folder, 'tmp'), { recursive: true, force: true });
-    const kept = await this.copyFrom(this, contents);
-    if (!kept) return rm(this.folder, { recursive: true, force: true });
     const packs = path.join(this.folder, 'objects/pack');
-    for (const name of namesIn(packs)) if (!name.startsWith(kept)) rmSync(path.join(packs, name));
+    const remove = (isUnneeded: (name: string) => boolean) => {
+      for (const name of namesIn(packs).filter(isUnneeded)) rmSync(path.join(packs, name));
+    };
+    const needed = new Set(contents.map(({ oid }) => oid));
+    for (const index of namesIn(packs).filter((name) => name.endsWith('.idx'))) {
+      const listing = await this.run(['show-index'], { input: readFileSync(path.join(packs, index), 'latin1') });
+      if (!listing.split(' ').some((oid) => needed.has(oid))) remove((name) => name.startsWith(index.slice(0, -3)));
+    }
+    const kept = await this.copyFrom(this, contents);
+    remove((name) => !name.startsWith(`${kept}.`));
     await this.run(['prune']);
   }
 

@@ -49,7 +49,7 @@ test('a commit lands on a detached HEAD', async () => {
 
 test('a new branch lands checked out, and tags land', async () => {
   const p = await repository();
-  const run = await p.run(plan(`git checkout -qb fix/é && ${commit('a.txt', 'asked')} && git tag light`));
+  const run = await p.run(plan(`git checkout -q -b fix/é && ${commit('a.txt', 'asked')} && git tag light`));
   expect(notesOf(run)).toBe('The branch is now fix/é.');
   expect(stateOf(p.workspace)).toEqual({ ...CLEAN, branch: 'fix/é', log: 'asked Initial' });
 
@@ -120,7 +120,7 @@ test('a branch that git cannot update leaves the index as it was', async () => {
   expect(stateOf(p.workspace)).toEqual({ ...CLEAN, log: 'Initial', status: ' M a.txt\n' });
 });
 
-test('a commit in a submodule lands with the commit that refers to it', async () => {
+test('a commit in a submodule lands with the commit that refers to it, or neither does', async () => {
   const p = await repository();
   git(p.workspace, '-c', 'protocol.file.allow=always', 'submodule', 'add', '-q', commitAll(scratch({ c: '' })), 'sub');
   git(p.workspace, 'commit', '-qm', 'submodule');
@@ -128,6 +128,13 @@ test('a commit in a submodule lands with the commit that refers to it', async ()
   expect(notesOf(run)).toBe('');
   expect(stateOf(`${p.workspace}/sub`)).toEqual({ ...CLEAN, log: 'inner Initial' });
   expect(stateOf(p.workspace)).toEqual({ ...CLEAN, log: 'outer submodule Initial' });
+
+  const late = await p.run(plan(`(cd sub && ${commit('c', 'late')}) && git commit -qam late`), {
+    isolation: 'worktree',
+  });
+  git(`${p.workspace}/sub`, 'commit', '-q', '--allow-empty', '-m', 'mine');
+  expect((await p.change('apply', late)).note).toContain('commits in sub did not land');
+  expect(stateOf(p.workspace).log).toBe('outer submodule Initial');
 });
 
 test('from a subfolder, a commit lands unless it reaches outside', async () => {

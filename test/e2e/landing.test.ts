@@ -121,7 +121,7 @@ describe('a move that is cut off', () => {
     expect(texts(p)).toBe('new new new new');
 
     await cutOff(p, 'undo', run, 'SIGKILL');
-    expect(texts(p)).toBe('old old new new');
+    expect(texts(p)).toBe('new old old old');
     expect(await p.change('undo', run)).toMatchObject({ state: 'undone', files: names });
     expect(contents(p.workspace)).toEqual(original);
   });
@@ -136,25 +136,26 @@ describe('a move that is cut off', () => {
     expect(texts(p)).toBe('new new new new');
 
     expect(await cutOff(p, 'undo', run, 'SIGINT')).toMatchObject({ failed: true });
-    expect(texts(p)).toMatch(/^old old/);
+    expect(texts(p)).toMatch(/old old old$/);
     expect((await p.change('undo', run)).state).toMatch(/undone|unchanged/);
     expect(contents(p.workspace)).toEqual(original);
   });
 
-  test("loses nothing of a follow-up's work, and can be discarded", async () => {
+  test('is taken back by a discard, and finished by a follow-up', async () => {
     const p = await product({ files });
     const original = contents(p.workspace);
-    const dropped = await p.run(rewrite, { isolation: 'worktree' });
-    await cutOff(p, 'apply', dropped, 'SIGKILL');
-    expect(await p.change('discard', dropped)).toMatchObject({ state: 'discarded' });
+    const run = await p.run(rewrite, { isolation: 'worktree' });
+    await cutOff(p, 'apply', run, 'SIGKILL');
+    expect(await p.change('discard', run)).toMatchObject({ state: 'discarded' });
     expect(contents(p.workspace)).toEqual(original);
 
-    await p.next(dropped, rewrite);
-    await cutOff(p, 'apply', dropped, 'SIGKILL');
-    await p.next(dropped, plan('printf later > a.txt; printf later > d.txt'));
-    expect(await p.change('apply', dropped)).toMatchObject({ state: 'applied', files: names });
+    await p.next(run, rewrite);
+    await cutOff(p, 'apply', run, 'SIGKILL');
+    expect(texts(p)).toBe('new new old old');
+    await p.next(run, plan('printf later > a.txt; printf later > d.txt'));
+    expect(await p.change('apply', run)).toMatchObject({ state: 'applied', files: ['a.txt', 'd.txt'] });
     expect(texts(p)).toBe('later new new later');
-    await p.change('undo', dropped);
+    await p.change('undo', run);
     expect(contents(p.workspace)).toEqual(original);
   });
 
@@ -172,9 +173,11 @@ describe('a move that is cut off', () => {
 });
 
 describe('size', () => {
-  test('a new file over 100 MB lands without being stored', async () => {
+  test.each(['auto', 'none'])('with %s, a new file over 100 MB arrives without being stored', async (isolation) => {
     const p = await product();
-    const run = await p.run(plan('mkdir data; dd if=/dev/null of=data/big.bin bs=1048576 seek=101; echo 1 > a.txt'));
+    const run = await p.run(plan('mkdir data; dd if=/dev/null of=data/big.bin bs=1048576 seek=101; echo 1 > a.txt'), {
+      isolation,
+    });
     expect(run).toMatchObject({ state: 'completed', changed_files: ['a.txt', 'data/big.bin'] });
     expect(run.notes).toContain('data/big.bin is too large to store, so undo will leave it.');
     const stored = git(
@@ -225,9 +228,9 @@ describe('freeing room', () => {
 
   test('both work on a full disk', async ({ skip }) => {
     const disk = scratch();
-    skip(spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=48m', 'tmpfs', disk]).status !== 0, 'mounting is not allowed');
+    skip(spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=80m', 'tmpfs', disk]).status !== 0, 'mounting is not allowed');
     onTestFinished(() => void spawnSync('umount', ['-l', disk]));
-    const fill = () => expect(() => fs.appendFileSync(`${disk}/filler`, Buffer.alloc(48 * MB))).toThrow(/ENOSPC/);
+    const fill = () => expect(() => fs.appendFileSync(`${disk}/filler`, Buffer.alloc(80 * MB))).toThrow(/ENOSPC/);
     const freeMegabytes = () => (fs.statfsSync(disk).bavail * fs.statfsSync(disk).bsize) / MB;
 
     const p = await product({ env: { GSA_SESSION_ROOT: `${disk}/sessions` } });
@@ -236,6 +239,7 @@ describe('freeing room', () => {
     await p.change('apply', mixed);
     await p.next(mixed, noise('mixed.bin'));
     await p.run(noise('landed.bin'));
+    expect(p.has('landed.bin')).toBe(true);
     await p.close();
 
     for (const { agent_id } of [waiting, mixed]) {
