@@ -128,10 +128,10 @@ async function discard(
     using _ = await holdWorkspace(claims, changes.agent);
     await rollBack(changes);
   }
-  changes.update(() => ({ waiting: [], open: undefined }));
   await changes.objects
     .keepOnly(contentsOf([...landed, ...(undone ? [undone] : [])]))
     .catch(logFailure('freeing objects'));
+  changes.update(() => ({ waiting: [], open: undefined }));
   return { state: 'discarded' };
 }
 
