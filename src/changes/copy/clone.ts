@@ -4,7 +4,8 @@ import path from 'node:path';
 import { attempt, namesIn } from '../../common/files.ts';
 import { isInside, realPath } from '../../common/paths.ts';
 import { relocateText } from '../../common/relocate.ts';
-import { isText, toText, walk } from '../raw-path.ts';
+import { isText, onDisk, type RawPath, toText, walk } from '../raw-path.ts';
+import type { Project } from '../survey.ts';
 
 /** A folder with more entries than this is a shared one, such as `/tmp`, and holds no neighbours of the project. */
 const MOST_NEIGHBOURS = 2000;
@@ -23,7 +24,7 @@ const HOLDS_PATH = new RegExp(
 export const clonePath = (base: string, root: string): string => base + root.replaceAll('/.', '/_');
 
 /** Links the project's neighbours in beside the clone, at each level, so that `../library` is still found. */
-export function linkNeighbours(root: string, clone: string): void {
+function linkNeighbours(root: string, clone: string): void {
   for (let [from, to] = [root, clone]; path.dirname(from) !== '/'; ) {
     const own = path.basename(from);
     [from, to] = [path.dirname(from), path.dirname(to)];
@@ -43,7 +44,7 @@ function rewrite(file: string, from: string, to: string): boolean {
 }
 
 /** Points links, and the scripts and settings that tools generated, at the clone instead of the project. */
-export async function repoint(root: string, clone: string, generated: string[]): Promise<void> {
+async function repoint(root: string, clone: string, generated: string[]): Promise<void> {
   const isGenerated = (file: string) => generated.some((folder) => isInside(path.join(clone, folder), file));
   const isScript = (file: string) =>
     path.basename(path.dirname(file)) === 'bin' && namesIn(path.join(file, '../..')).includes('pyvenv.cfg');
@@ -62,5 +63,15 @@ export async function repoint(root: string, clone: string, generated: string[]):
         if (changed) utimesSync(file, stats.atime, stats.mtime);
       }
     }
+  }
+}
+
+export async function adaptClone({ root, omitted }: Project, clone: string, generated: RawPath[]): Promise<void> {
+  linkNeighbours(root, clone);
+  await repoint(root, clone, generated.map(toText));
+  for (const entry of omitted) {
+    // The link of an earlier run has just been pointed at itself.
+    attempt(() => unlinkSync(onDisk(clone, entry)));
+    attempt(() => symlinkSync(onDisk(root, entry), onDisk(clone, entry)));
   }
 }

@@ -12,8 +12,9 @@ import type { Layout } from '../../store/layout.ts';
 import type { Store } from '../../store/store.ts';
 import { Trash } from '../../store/trash.ts';
 import type { Project } from '../survey.ts';
-import { Copy, readCopyState, saveCopyState } from './copy.ts';
+import { Copy } from './copy.ts';
 import { type CopyPlan, planCopy } from './plan.ts';
+import { readCopyState, saveCopyState } from './state.ts';
 
 /** Where clones go. Express, Jest and others treat a file below a dot folder as hidden, so their path has none. */
 function clonesFolder(layout: Layout, home: string): string {

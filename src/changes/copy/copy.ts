@@ -1,51 +1,25 @@
 import { existsSync, mkdirSync, renameSync, rmdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { nanoid } from 'nanoid';
-import * as z from 'zod';
 import { attempt, namesIn } from '../../common/files.ts';
 import { shortHash } from '../../common/hash.ts';
 import { isInside } from '../../common/paths.ts';
 import { type Repository, readSmall } from '../../git/repository.ts';
 import type { CopyView, Mount, Overlays } from '../../sandbox/sandbox.ts';
-import { ifPresent, makeFolder, readRecord, writeRecord } from '../../store/files.ts';
+import { ifPresent, makeFolder } from '../../store/files.ts';
 import type { Trash } from '../../store/trash.ts';
 import { ObjectStore } from '../objects.ts';
 import { below, isWithin, onDisk, parentsOf, type RawPath, statAt, toRaw, toText } from '../raw-path.ts';
 import { Snapshots } from '../snapshots.ts';
 import type { Project } from '../survey.ts';
 import { makeFolders } from '../write.ts';
-import { clonePath, linkNeighbours, repoint } from './clone.ts';
+import { adaptClone, clonePath } from './clone.ts';
 import { copyGitFolder } from './git-folder.ts';
-import { type MirrorTimes, mirror, moveContents, removeAt } from './mirror.ts';
+import { mirror, moveContents, removeAt } from './mirror.ts';
 import { isReinstalled, type Overlay } from './overlays.ts';
 import { type CopyPlan, checkRoom } from './plan.ts';
 import { writePythonHook } from './python.ts';
-
-/** What the next process needs to know of a copy. No child can reach the file that holds it. */
-export interface CopyState {
-  /** Whether the sandbox shows it at the project's own path. Otherwise it is a clone. */
-  isMounted: boolean;
-  overlays: Overlay[];
-  readOnly: RawPath[];
-  /** Absent while it is empty. */
-  filled?: MirrorTimes;
-  /** Folders of dependencies that the agent has changed. Its next run keeps them, unless the user's change. */
-  installed: RawPath[];
-  /** The process that last used it. */
-  owner?: string;
-  isCostly?: boolean;
-  /** Set when it holds nothing that its agent needs, so that another may take its files. */
-  isSpent?: boolean;
-  /** Set when no child stands in it any more. */
-  isReleased?: boolean;
-}
-
-const stateFile = (folder: string) => path.join(folder, 'copy.json');
-
-export const readCopyState = (folder: string): CopyState | undefined =>
-  attempt(() => readRecord(stateFile(folder), z.custom<CopyState>()));
-
-export const saveCopyState = (folder: string, state: CopyState): void => writeRecord(stateFile(folder), state);
+import { type CopyState, readCopyState, saveCopyState } from './state.ts';
 
 /** An agent's private copy of a project. */
 export class Copy {
@@ -153,8 +127,7 @@ export class Copy {
     if (!this.#plan) throw new Error('The copy has not been prepared.');
     const { repositories, generated, hasPython, isCostly } = this.#plan;
     const { git, root, omitted } = this.project;
-    const topOf = (repository: Repository) => toRaw(path.relative(root, repository.root));
-    const gitFolders = repositories.map((repository) => below(topOf(repository), '.git'));
+    const gitFolders = this.#gitFolders;
     const untouched = new Set([...this.#mountPoints, ...this.#state.installed, ...omitted, ...gitFolders]);
     const last = this.#state.filled;
     const filled = await mirror(root, this.tree, { untouched, pinned: this.#pinned, last, trash: this.trash, signal });
@@ -162,7 +135,7 @@ export class Copy {
     for (const folder of gitFolders) removeAt(this.tree, folder, this.trash);
     await Promise.all(
       repositories.map((each) =>
-        copyGitFolder(git, each, path.join(this.tree, toText(topOf(each))), this.#origin(each)),
+        copyGitFolder(git, each, path.join(this.tree, path.relative(root, each.root)), this.#origin(each)),
       ),
     );
     const isSha1 = ({ commonDir }: Repository) => !/objectformat\s*=\s*sha256/i.test(readSmall(`${commonDir}/config`));
@@ -170,19 +143,16 @@ export class Copy {
     this.update({ filled, isCostly });
 
     if (this.#state.isMounted) return;
-    linkNeighbours(root, this.tree);
     if (hasPython) writePythonHook(this.#path('python'), root, this.tree);
-    await repoint(root, this.tree, generated.map(toText));
-    for (const entry of omitted) {
-      removeAt(this.tree, entry, this.trash);
-      attempt(() => symlinkSync(onDisk(root, entry), onDisk(this.tree, entry)));
-    }
+    await adaptClone(this.project, this.tree, generated);
   }
 
   /** Ends a run, after its changes have been recorded. */
   putAway(): void {
-    const isReachable = (entry: RawPath) => parentsOf(entry).every((each) => statAt(this.tree, each)?.isDirectory());
-    for (const entry of this.#plan?.transient ?? []) if (isReachable(entry)) removeAt(this.tree, entry, this.trash);
+    // A remote's address may hold a token.
+    const configs = this.#gitFolders.map((folder) => below(folder, 'config'));
+    for (const entry of [...(this.#plan?.transient ?? []), ...configs])
+      if (this.#areFolders(parentsOf(entry))) removeAt(this.tree, entry, this.trash);
     this.update({ isSpent: this.#state.filled && this.#state.installed.length === 0 });
   }
 
@@ -232,8 +202,7 @@ export class Copy {
       path.join(this.tree, toText(overlay.path)),
       this.#path('layers', overlay.layer, 'flat'),
     ];
-    const isReal = [...parentsOf(overlay.path), overlay.path].every((each) => statAt(this.tree, each)?.isDirectory());
-    if (!isReal || existsSync(staged)) return;
+    if (!this.#areFolders([...parentsOf(overlay.path), overlay.path]) || existsSync(staged)) return;
     await overlays.flatten(
       [path.join(this.project.root, toText(overlay.path)), this.upperOf(overlay)],
       mountPoint,
@@ -251,8 +220,17 @@ export class Copy {
     return { folder, [Symbol.dispose]: () => void (existsSync(folder) && this.trash.add(folder)) };
   }
 
+  /** The agent may have put a link in a folder's place, which this process must not write through. */
+  #areFolders(entries: RawPath[]): boolean {
+    return entries.every((each) => statAt(this.tree, each)?.isDirectory());
+  }
+
   get #mountPoints(): RawPath[] {
     return [...this.#state.overlays.map((overlay) => overlay.path), ...this.#state.readOnly];
+  }
+
+  get #gitFolders(): RawPath[] {
+    return (this.#plan?.repositories ?? []).map(({ root }) => toRaw(path.relative(this.project.root, `${root}/.git`)));
   }
 
   /** The child stands in the workspace's folder. */

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { namesIn } from '../../common/files.ts';
 import { words } from '../../common/protected-paths.ts';
@@ -26,14 +26,16 @@ export async function copyGitFolder(git: Git, repository: Repository, root: stri
   writeFileSync(path.join(own, 'objects/info/alternates'), `${origin}/objects\n`);
 
   const shared = isLinked ? namesIn(commonDir).filter((name) => SHARED.includes(name)) : [];
-  await copyEntries(commonDir, shared, own);
+  // Through a link, as the `repo` tool makes them, git would write to the original.
+  await copyEntries(commonDir, shared, own, { followsLinks: true });
   const names = namesIn(gitDir).filter((name) => !NOT_COPIED.test(name) && !(isLinked && name === 'reftable'));
-  await copyEntries(gitDir, names, own);
+  await copyEntries(gitDir, names, own, { followsLinks: true });
 
   // A submodule's settings name the original folder, and those of a linked worktree may say that there is none.
   for (const config of ['config', 'config.worktree'].map((name) => path.join(own, name))) {
-    if (!/^\s*(worktree\s*=|bare\s*=\s*true)/im.test(readSmall(config))) continue;
-    appendFileSync(config, '\n[core]\n\tbare = false\n\tworktree = ..\n');
+    const text = readSmall(config);
+    const local = text.replace(/^[ \t]*(worktree\s*=|bare\s*=\s*true).*\n?/gim, '');
+    if (local !== text) writeFileSync(config, local);
   }
   // Two tables of refs cannot be laid over each other, so the worktree's HEAD is set again.
   const head = isLinked && existsSync(path.join(own, 'reftable')) && (await readRefs(git, repository))?.head;

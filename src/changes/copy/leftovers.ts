@@ -2,7 +2,7 @@ import { copyFileSync, linkSync, mkdirSync, rmSync, type Stats } from 'node:fs';
 import type { Edit } from '../../store/ledger.ts';
 import { modeOf } from '../edits.ts';
 import type { ObjectStore } from '../objects.ts';
-import { below, onDisk, parentOf, type RawPath, statAt, walk } from '../raw-path.ts';
+import { below, namesAt, onDisk, parentOf, type RawPath, statAt, walk } from '../raw-path.ts';
 import type { Snapshot } from '../snapshots.ts';
 import { LARGE_BYTES, type Untracked } from '../survey.ts';
 import type { Copy } from './copy.ts';
@@ -32,7 +32,7 @@ export function linkOrCopy(source: string | Buffer, folder: string, file: RawPat
 async function writtenSince(root: string, start: RawPath, time: number): Promise<[RawPath, Stats][]> {
   const written: [RawPath, Stats][] = [];
   for await (const entries of walk(root, start, (name) => !isCache(name))) {
-    for (const entry of entries) if (!entry[1].isDirectory() && entry[1].ctimeMs > time + 1) written.push(entry);
+    for (const entry of entries) if (entry[1].ctimeMs > time + 1) written.push(entry);
   }
   return written;
 }
@@ -71,7 +71,11 @@ export async function sortUntracked(
     for (const [file, oid] of await objects.add(root, [...added.keys()])) {
       sorted.added.push({ path: below(outer, file), to: { mode: modeOf(added.get(file) as Stats), oid } });
     }
-    const rest = written.filter(([file]) => !added.has(file));
+    // An overlay marks a deletion with a special file. Elsewhere only its folder shows it.
+    const hasLost = (folder: RawPath) =>
+      !overlay &&
+      namesAt(copy.project.root, folder)?.some((name) => !isCache(name) && !statAt(root, below(folder, name)));
+    const rest = written.filter(([file, stats]) => (stats.isDirectory() ? hasLost(file) : !added.has(file)));
     if (rest.length === 0) continue;
     const files = rest.filter(([, stats]) => stats.isFile());
     const isKept = files.length > 0 && files.reduce((sum, [, { size }]) => sum + size, 0) <= (KEPT_BYTES[kind] ?? -1);

@@ -2,57 +2,71 @@ import {
   chmodSync,
   constants,
   copyFileSync,
+  lutimesSync,
   mkdirSync,
+  readdirSync,
   readlinkSync,
   renameSync,
   type Stats,
   symlinkSync,
   unlinkSync,
-  utimesSync,
 } from 'node:fs';
 import path from 'node:path';
 import type { ExecaError } from 'execa';
 import { debug } from '../../common/debug.ts';
 import { codeOf } from '../../common/errors.ts';
+import { attempt } from '../../common/files.ts';
+import { shortHash } from '../../common/hash.ts';
 import { runSystemProgram } from '../../common/system.ts';
 import type { Trash } from '../../store/trash.ts';
 import { below, isText, namesAt, onDisk, parentsOf, pause, type RawPath, statAt, toText } from '../raw-path.ts';
 import { CLOCK_SLACK_MS } from '../snapshots.ts';
 
 /** Both keep modes, times and links, and share the data where the file system can. Node cannot do that on macOS. */
-const CP_OPTIONS = process.platform === 'darwin' ? ['-cpRP'] : ['-RP', '--preserve=mode,timestamps', '--reflink=auto'];
+const CP_OPTIONS = process.platform === 'darwin' ? ['-cpR'] : ['-R', '--preserve=mode,timestamps', '--reflink=auto'];
 const NAMES_PER_CALL = 500;
 /** Up to this size, a file is copied sooner than `cp` starts. */
 const SMALL_BYTES = 2 ** 20;
 
-/** When a copy was last made equal to its source. */
-export interface MirrorTimes {
+/** The last time that a copy was made equal to its source. */
+export interface Mirrored {
   startedAt: number;
   endedAt: number;
+  /** A hash for each folder, of its path and its inode on both sides. Moving a folder leaves no trace on its files. */
+  folders: string[];
 }
 
+export const subfoldersAt = (root: string, folder: RawPath): RawPath[] =>
+  (attempt(() => readdirSync(onDisk(root, folder), { withFileTypes: true, encoding: 'latin1' })) ?? [])
+    .filter((each) => each.isDirectory())
+    .map(({ name }) => name);
+
 /** Copies entries of one folder into another. The user may be deleting files meanwhile, or unable to read some. */
-export async function copyEntries(from: string, names: string[], to: string, signal?: AbortSignal): Promise<void> {
+export async function copyEntries(
+  from: string,
+  names: string[],
+  to: string,
+  { signal, followsLinks }: { signal?: AbortSignal; followsLinks?: boolean },
+): Promise<void> {
   for (let done = 0; done < names.length; done += NAMES_PER_CALL) {
     const sources = names.slice(done, done + NAMES_PER_CALL).map((name) => path.join(from, name));
-    await runSystemProgram('cp', [...CP_OPTIONS, ...sources, to], { cancelSignal: signal }).catch(
-      (error: ExecaError) => {
-        const complaints = String(error.stderr).split('\n');
-        const serious = complaints.find((line) => !/No such file|Permission denied|not permitted|a socket/.test(line));
-        if (serious !== undefined)
-          throw new Error(`The workspace could not be copied. ${serious || error.shortMessage}`);
-        debug('left out of the copy', complaints[0]);
-      },
-    );
+    await runSystemProgram('cp', [...CP_OPTIONS, followsLinks ? '-H' : '-P', ...sources, to], {
+      cancelSignal: signal,
+    }).catch((error: ExecaError) => {
+      const complaints = String(error.stderr).split('\n');
+      const serious = complaints.find((line) => !/No such file|Permission denied|not permitted|a socket/.test(line));
+      if (serious !== undefined) throw new Error(`The workspace could not be copied. ${serious || error.shortMessage}`);
+      debug('left out of the copy', complaints[0]);
+    });
   }
 }
 
 function copySmall(source: string | Buffer, target: string | Buffer, stats: Stats): void {
   try {
     if (stats.isSymbolicLink()) symlinkSync(readlinkSync(source, 'buffer'), target);
-    if (!stats.isFile()) return;
-    copyFileSync(source, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
-    utimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+    else if (stats.isFile()) copyFileSync(source, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    else return;
+    lutimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
   } catch (error) {
     if (!['ENOENT', 'EACCES'].includes(codeOf(error) ?? '')) throw error;
     debug('left out of the copy', error);
@@ -70,13 +84,13 @@ export interface MirrorOptions {
   untouched: Set<RawPath>;
   /** Folders that a process may be standing in, which are never replaced. */
   pinned: RawPath[];
-  last?: MirrorTimes;
+  last?: Mirrored;
   trash: Trash;
   signal: AbortSignal;
 }
 
 /** Makes the folder `to` equal to `from`, copying only what has changed on either side since `last`. */
-export async function mirror(from: string, to: string, options: MirrorOptions): Promise<MirrorTimes> {
+export async function mirror(from: string, to: string, options: MirrorOptions): Promise<Mirrored> {
   const { untouched, last, trash, signal } = options;
   const startedAt = Date.now();
   const pinned = new Set([...options.pinned, ...[...untouched].flatMap(parentsOf)]);
@@ -86,10 +100,18 @@ export async function mirror(from: string, to: string, options: MirrorOptions): 
     target.ctimeMs <= last.endedAt &&
     source.mode === target.mode &&
     source.size === target.size &&
-    (source.isSymbolicLink() || Math.abs(source.mtimeMs - target.mtimeMs) < 1);
+    Math.abs(source.mtimeMs - target.mtimeMs) < 1;
+  const known = new Set(last?.folders);
+  const folders: string[] = [];
+  const identify = (folder: RawPath) => {
+    const id = shortHash(`${statAt(from, folder)?.ino} ${statAt(to, folder)?.ino} ${folder}`, 10);
+    folders.push(id);
+    return id;
+  };
 
   async function visit(folder: RawPath, names: RawPath[]): Promise<void> {
-    const forCp: string[] = [];
+    const forCp: RawPath[] = [];
+    const isInPlace = known.has(identify(folder)) || folder === '';
     const [wanted, present] = [new Set(names), new Set(namesAt(to, folder))];
     // What has to go comes first, in case the disk takes two spellings for one name.
     for (const name of new Set([...[...present].filter((each) => !wanted.has(each)), ...wanted])) {
@@ -101,14 +123,20 @@ export async function mirror(from: string, to: string, options: MirrorOptions): 
         ? target?.isDirectory() || pinned.has(entry) || !isText(entry)
         : !source && target?.isDirectory() && pinned.has(entry);
       if (isEntered) await enter(entry, source, target);
-      else if (!source || !target || !isCurrent(source, target)) {
+      else if (!source || !target || !isInPlace || !isCurrent(source, target)) {
         if (target) removeAt(to, entry, trash);
         if (!source) continue;
-        if (isText(entry) && (source.isDirectory() || source.size > SMALL_BYTES)) forCp.push(toText(name));
+        if (isText(entry) && (source.isDirectory() || source.size > SMALL_BYTES)) forCp.push(name);
         else copySmall(onDisk(from, entry), onDisk(to, entry), source);
       }
     }
-    await copyEntries(path.join(from, toText(folder)), forCp, path.join(to, toText(folder)), signal);
+    await copyEntries(path.join(from, toText(folder)), forCp.map(toText), path.join(to, toText(folder)), { signal });
+    const copied = forCp.map((name) => below(folder, name));
+    for (const entry of copied) {
+      identify(entry);
+      for (const name of subfoldersAt(to, entry)) copied.push(below(entry, name));
+      await pause();
+    }
     await pause();
     signal.throwIfAborted();
   }
@@ -126,7 +154,7 @@ export async function mirror(from: string, to: string, options: MirrorOptions): 
   const names = namesAt(from, '');
   if (!names) throw new Error(`The folder ${from} was moved or deleted. Put it back to go on.`);
   await visit('', names);
-  return { startedAt, endedAt: Date.now() + 1 };
+  return { startedAt, endedAt: Date.now() + 1, folders };
 }
 
 /** Moves what one copy holds into another that is still empty. `fixed` paths and the folders above them stay in both. */

@@ -1,9 +1,11 @@
-import { readdirSync } from 'node:fs';
-import { attempt } from '../../common/files.ts';
+import path from 'node:path';
+import { textOf } from '../../common/files.ts';
 import { generatedKind } from '../../common/generated.ts';
-import { below, namesAt, onDisk, pause, type RawPath, statAt, toText } from '../raw-path.ts';
+import { tryJson } from '../../common/text.ts';
+import { below, namesAt, pause, type RawPath, statAt, toText } from '../raw-path.ts';
 import { CLOCK_SLACK_MS } from '../snapshots.ts';
 import type { Untracked } from '../survey.ts';
+import { subfoldersAt } from './mirror.ts';
 
 /** A folder of the project that a copy shares. What the agent writes there goes into a layer of its own. */
 export interface Overlay {
@@ -25,24 +27,38 @@ export async function isReinstalled(root: string, top: RawPath, time: number): P
     const stats = statAt(root, entry);
     if (!stats || stats.ctimeMs > time - CLOCK_SLACK_MS) return true;
     if (!stats.isDirectory()) continue;
-    const inside = attempt(() => readdirSync(onDisk(root, entry), { withFileTypes: true, encoding: 'latin1' })) ?? [];
-    for (const each of inside) if (each.isDirectory() && !isCache(each.name)) pending.push(below(entry, each.name));
+    for (const name of subfoldersAt(root, entry)) if (!isCache(name)) pending.push(below(entry, name));
     await pause();
   }
   return false;
 }
 
 const REMOVER = /\b(?:rm|rmdir|mv|rimraf)\s[^;&|\n]*/g;
+const LARGEST_SCRIPT = 2 ** 16;
+
+/** A command, with the text of the shell scripts and package scripts in `folder` that it names, and that those name. */
+function withScripts(command: string, folder: string): string {
+  const textAt = (file: string) => textOf(path.join(folder, file), LARGEST_SCRIPT);
+  const manifest = tryJson(textAt('package.json')) as { scripts?: object } | undefined;
+  const scripts = new Map(Object.entries(manifest?.scripts ?? {}));
+  const texts = new Set([command]);
+  for (const text of texts) {
+    for (const word of text.split(/[\s"';&|()]+/)) {
+      texts.add(/\.(?:ba)?sh$/.test(word) ? textAt(word) : String(scripts.get(word) ?? ''));
+    }
+  }
+  return [...texts].join('\n');
+}
 
 /**
- * A mount point cannot be removed or renamed. Gives the overlays that a command is about to do that to, or that its
- * output shows to have been in the way.
+ * A mount point cannot be removed or renamed. Gives the overlays that a command in `folder` is about to do that to,
+ * or that its output shows to have been in the way.
  */
-export function overlaysInTheWay(overlays: Overlay[], { command = '', output = '' }): Overlay[] {
-  const removals = command.match(REMOVER) ?? [];
+export function overlaysInTheWay(overlays: Overlay[], { command = '', output = '' }, folder?: string): Overlay[] {
+  const removals = (folder && overlays.length > 0 ? withScripts(command, folder) : command).match(REMOVER) ?? [];
   const wasBusy = /resource busy|EBUSY/i.test(output);
-  return overlays.filter(({ path }) => {
-    const name = toText(path).split('/').at(-1) ?? '';
+  return overlays.filter((overlay) => {
+    const name = path.basename(toText(overlay.path));
     const removes = (removal: string) =>
       removal.split(/[\s"']+/).some((word) => `/${word}/`.replace(/\/+$/, '').endsWith(`/${name}`));
     return removals.some(removes) || (wasBusy && output.includes(name));

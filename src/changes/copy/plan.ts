@@ -2,7 +2,8 @@ import { statfsSync } from 'node:fs';
 import path from 'node:path';
 import { Refusal } from '../../common/errors.ts';
 import type { Repository } from '../../git/repository.ts';
-import { isText, type RawPath, statAt, toText } from '../raw-path.ts';
+import { isSecretFile } from '../../secrets/catalogue.ts';
+import { isText, type RawPath, statAt, toText, walk } from '../raw-path.ts';
 import { exceeds, type Project, survey, type Untracked } from '../survey.ts';
 import { PYTHON_PROJECT } from './python.ts';
 
@@ -24,7 +25,7 @@ export interface CopyPlan {
   readOnly: RawPath[];
   /** Folders that tools generated. */
   generated: RawPath[];
-  /** Ignored and large files. They may be secret or huge, so they do not stay in the copy between runs. */
+  /** Secret, ignored and large files, which do not stay in the copy between runs. */
   transient: RawPath[];
   hasPython: boolean;
   isCostly: boolean;
@@ -36,11 +37,14 @@ export interface Abilities {
   canOverlay(folder: string): Promise<boolean>;
 }
 
+const isSecret = (file: RawPath) => isSecretFile(path.basename(file).toLowerCase());
+
 export async function planCopy(project: Project, { mounts, canOverlay }: Abilities): Promise<CopyPlan> {
   const { root } = project;
   const { files, untracked, repositories } = await survey(project, root);
   const plan: CopyPlan = {
-    ...{ project, repositories, overlays: [], readOnly: [], generated: [], transient: [] },
+    ...{ project, repositories, overlays: [], readOnly: [], generated: [] },
+    transient: [...files.keys()].filter(isSecret),
     hasPython: [...files.keys()].some((file) => PYTHON_PROJECT.test(file)),
     isCostly: files.size > COSTLY_FILES,
   };
@@ -63,7 +67,12 @@ export async function planCopy(project: Project, { mounts, canOverlay }: Abiliti
     if (canMount && isOurs && suitsOverlay && (await canOverlay(path.join(root, toText(entry))))) {
       plan.overlays.push([entry, kind]);
     } else if (canMount && isData && (await exceeds(root, entry, ...HUGE_DATA))) plan.readOnly.push(entry);
-    else plan.isCostly = true;
+    else {
+      plan.isCostly = true;
+      for await (const found of isData ? walk(root, entry) : []) {
+        plan.transient.push(...found.flatMap(([file, each]) => (each.isFile() && isSecret(file) ? file : [])));
+      }
+    }
   }
   return plan;
 }
