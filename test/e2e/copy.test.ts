@@ -115,6 +115,19 @@ describe.each(WAYS)('a copy with %s', { timeout: 180_000 }, (way) => {
     });
   });
 
+  test('lands absolute links as links into the project, and never writes through them before that', async () => {
+    const p = await unguarded();
+    fs.symlinkSync(p.at('a.txt'), p.at('old'));
+    const server = await p.serve();
+    const run = await server.run(plan('mv old moved && ln -s "$PWD/a.txt" made'), { isolation: 'worktree' });
+    expectCompleted(await server.next(expectCompleted(run), plan('echo b >> made && echo c >> moved')));
+    expect(p.text('a.txt')).toBe('a\n');
+    await server.change('apply', run);
+    expect(p.text('a.txt')).toBe('a\nb\nc\n');
+    for (const name of ['moved', 'made']) expect(fs.readlinkSync(p.at(name)), name).toBe(p.at('a.txt'));
+    expect(p.has('old')).toBe(false);
+  });
+
   test('has the whole git folder, and git works in it', async () => {
     const p = await unguarded({ files: { 'folder/file.txt': 'f\n' }, local: { '../upstream/lib.txt': 'lib\n' } });
     commitAll(p.at('../upstream'));

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from 'node
 import { homedir, tmpdir } from 'node:os';
 import path from 'node:path';
 import { execa } from 'execa';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import which from 'which';
 import { edit, plan, ROOT, read, WAYS, world } from '../support/product.ts';
 import { commitAll, git, writeFiles } from '../support/scratch.ts';
@@ -92,7 +92,7 @@ const PROJECTS = [
       '.gitignore': 'node_modules\n',
       'vitest.config.js': "import { defineConfig } from 'vitest/config';\nexport default defineConfig({});\n",
       'price.js': 'export const price = 40 + 2;\n',
-      'price.test.js': `import { expect, test } from 'vitest';\nimport { price } from './price.js';
+      'price.test.js': `import { expect, onTestFinished, test } from 'vitest';\nimport { price } from './price.js';
 test('price', () => expect(price, 'wrong price').toBe(42));\n`,
     },
     async install(workspace) {
@@ -216,6 +216,8 @@ for (const { name, needs, files, install, command, file } of PROJECTS) {
         GSA_REPAIR_ROUNDS: '0',
       };
       const p = await setting.serve({ cwd: workspace, env });
+      // A clone that was costly to make is kept outside the scratch folder.
+      onTestFinished(() => p.close().then(() => setting.gsa(['prune'])));
       const finish = async (run) => (run.state === 'working' ? finish(await p.wait(run)) : run);
 
       const change = plan(read(file), edit(file, '40 + 2', '41 + 1'));
@@ -227,9 +229,6 @@ for (const { name, needs, files, install, command, file } of PROJECTS) {
       expect(broken.changed_files, setting.results().join()).toEqual([file]);
       expect(broken.verification).toMatchObject({ passed: false, output_tail: expect.stringContaining('wrong price') });
       expect(readFileSync(path.join(workspace, file), 'utf8')).toBe(files[file] ?? files['../upstream/price.js']);
-      await p.change('discard', broken);
-      await p.close();
-      await setting.gsa(['prune'], { env: setting.environment(env) });
     });
   });
 }

@@ -4,7 +4,10 @@ import path from 'node:path';
 import { attempt, namesIn } from '../../common/files.ts';
 import { isInside, realPath } from '../../common/paths.ts';
 import { relocateText } from '../../common/relocate.ts';
-import { isText, onDisk, type RawPath, toText, walk } from '../raw-path.ts';
+import type { Content, Edit } from '../../store/ledger.ts';
+import { SYMLINK } from '../edits.ts';
+import type { ObjectStore } from '../objects.ts';
+import { isText, onDisk, type RawPath, toRaw, toText, walk } from '../raw-path.ts';
 import type { Project } from '../survey.ts';
 
 /** A folder with more entries than this is a shared one, such as `/tmp`, and holds no neighbours of the project. */
@@ -43,6 +46,28 @@ function rewrite(file: string, from: string, to: string): boolean {
   return true;
 }
 
+/** Points an absolute link into the project at the same place in its clone. */
+export function repointLink(root: string, clone: string, file: string): void {
+  const link = attempt(() => readlinkSync(file)) ?? '';
+  const target = path.isAbsolute(link) && path.join(realPath(path.dirname(link)), path.basename(link));
+  if (!target || !isInside(root, target) || isInside(clone, target)) return;
+  unlinkSync(file);
+  symlinkSync(path.join(clone, path.relative(root, target)), file);
+}
+
+/** The reverse, for the links in edits that are to land. */
+export async function pointBack(root: string, clone: string, store: ObjectStore, edits: Edit[]): Promise<Edit[]> {
+  async function inProject(content?: Content): Promise<Content | undefined> {
+    const link = content?.mode === SYMLINK ? await store.text(content) : '';
+    if (!path.isAbsolute(link) || !isInside(clone, link)) return content;
+    const input = toRaw(path.join(root, path.relative(clone, link)));
+    return { mode: SYMLINK, oid: (await store.run(['hash-object', '-w', '--stdin'], { input })).trim() };
+  }
+  const moved: Edit[] = [];
+  for (const edit of edits) moved.push({ ...edit, from: await inProject(edit.from), to: await inProject(edit.to) });
+  return moved;
+}
+
 /** Points links, and the scripts and settings that tools generated, at the clone instead of the project. */
 async function repoint(root: string, clone: string, generated: string[]): Promise<void> {
   const isGenerated = (file: string) => generated.some((folder) => isInside(path.join(clone, folder), file));
@@ -52,13 +77,8 @@ async function repoint(root: string, clone: string, generated: string[]): Promis
   for await (const entries of walk(clone, '', (name) => name !== '.git')) {
     for (const [entry, stats] of entries.filter(([each]) => isText(each))) {
       const file = path.join(clone, toText(entry));
-      if (stats.isSymbolicLink()) {
-        const link = readlinkSync(file);
-        const target = path.isAbsolute(link) && path.join(realPath(path.dirname(link)), path.basename(link));
-        if (!target || !isInside(root, target)) continue;
-        unlinkSync(file);
-        symlinkSync(path.join(clone, path.relative(root, target)), file);
-      } else if (stats.isFile() && stats.size < LARGEST_REWRITTEN && (HOLDS_PATH.test(file) || isScript(file))) {
+      if (stats.isSymbolicLink()) repointLink(root, clone, file);
+      else if (stats.isFile() && stats.size < LARGEST_REWRITTEN && (HOLDS_PATH.test(file) || isScript(file))) {
         const changed = isGenerated(file) && attempt(() => rewrite(file, root, clone));
         if (changed) utimesSync(file, stats.atime, stats.mtime);
       }

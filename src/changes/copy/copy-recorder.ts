@@ -10,11 +10,12 @@ import { makeFolder } from '../../store/files.ts';
 import type { Edit, History } from '../../store/ledger.ts';
 import type { AgentChanges } from '../agent-changes.ts';
 import { landHistory, type Refs, readHistory, readRefs } from '../commits.ts';
-import { type Changeset, combine, contentsOf, invert, select } from '../edits.ts';
+import { type Changeset, combine, contentsOf, invert, SYMLINK, select } from '../edits.ts';
 import { below, onDisk, type RawPath, statAt, toRaw, toText } from '../raw-path.ts';
 import { loadBase, NOTHING_RECORDED, ownFiles, type Recorder, saveBase, withoutPrefix } from '../recorder.ts';
 import { CLOCK_SLACK_MS, type Snapshot } from '../snapshots.ts';
 import { impose } from '../write.ts';
+import { pointBack, repointLink } from './clone.ts';
 import type { Copy } from './copy.ts';
 import { linkOrCopy, sortUntracked } from './leftovers.ts';
 
@@ -75,6 +76,7 @@ export class CopyRecorder implements Recorder {
     const inWorkspace = (file: RawPath) => mayLand(file) && withoutPrefix(this.#prefix, file);
     const work = select({ ...tracked, edits: [...tracked.edits, ...untracked.added] }, inWorkspace);
     await changes.objects.copyFrom(copy.snapshots.store, contentsOf([work]));
+    if (!copy.state.isMounted) work.edits = await pointBack(copy.project.root, copy.tree, changes.objects, work.edits);
     const large = untracked.large.flatMap((file) => {
       const name = inWorkspace(file);
       linkOrCopy(onDisk(copy.tree, file), name ? changes.left(run.number, 'large') : keepIn, name || file);
@@ -114,7 +116,11 @@ export class CopyRecorder implements Recorder {
     const { changes, copy } = this;
     const { ledger } = changes;
     await this.fill?.();
-    await impose(changes.objects, copy.workFolder, combine(ledger.waiting));
+    const waiting = combine(ledger.waiting);
+    await impose(changes.objects, copy.workFolder, waiting);
+    for (const edit of copy.state.isMounted ? [] : waiting.edits.filter(({ to }) => to?.mode === SYMLINK)) {
+      repointLink(copy.project.root, copy.tree, path.join(copy.workFolder, toText(edit.path)));
+    }
     for (const { run, histories } of ledger.waiting) {
       for (const history of histories) {
         const repository = repositoryAt(path.join(copy.workFolder, history.repository));
