@@ -285,12 +285,14 @@ describe.each(WAYS)('a copy with %s', { timeout: 180_000 }, (way) => {
   });
 
   test('is complete before the model’s first call, which Claude Code tries on the files before it asks', async () => {
-    const p = await project(way, { files: bulk('src'), local: { 'z.log': 'old\n' } });
+    const p = await project(way);
     const server = await p.serve();
-    const first = expectCompleted(await server.run(plan(read('z.log'), read('a.txt'), edit('a.txt', 'a', 'b'))));
-    p.write(bulk('new'));
-    expectCompleted(await server.next(first, plan(edit('z.log', 'old', 'new'), edit('a.txt', 'b', 'c'))));
+    const first = await server.run(plan(read('a.txt'), edit('a.txt', 'a', 'b')), { isolation: 'worktree' });
+    // While these are copied, the waiting edit is not in its file.
+    p.write({ ...bulk('new/one'), ...bulk('new/two') });
+    expectCompleted(await server.next(expectCompleted(first), plan(edit('a.txt', 'b', 'c'))));
     expect(p.results().join()).not.toContain('tool_use_error');
+    await server.change('apply', first);
     expect(p.text('a.txt')).toBe('c\n');
   });
 
