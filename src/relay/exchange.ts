@@ -136,6 +136,7 @@ export class Exchange {
       lease.record(attempt.model, tokens, 1);
       lease.refusedBetas.clear();
       this.#answered = true;
+      await lease.route.beforeReply?.();
       child.complete(ending, tokens);
       report(tokens.output);
       await closed;

@@ -17,6 +17,8 @@ export interface Route {
   redact(text: string): string;
   /** Awaited before each request is read. Must not reject. */
   beforeRequest?(): Promise<void>;
+  /** Awaited before a reply is completed, which is when the child starts on its tool calls. Must not reject. */
+  beforeReply?(): Promise<unknown> | undefined;
   /** Called after each completed reply, and about once a second while one streams. Must not throw. */
   onProgress?(): void;
 }

@@ -74,6 +74,8 @@ function openLease(run: Run, relay: Relay, token: string, maxSteps: number, reco
     redact: (text) => run.redactor.redact(text),
     // The child asks the model only when its calls have finished. What changes while the model thinks is not its work.
     beforeRequest: async () => recorder.afterCall?.().catch((error) => run.halt(Halt.from(error))),
+    // Claude Code tries an edit on the file before it asks for permission, so the copy must be complete by then.
+    beforeReply: () => run.turnBegun,
     onProgress: meter,
   });
   run.signal.addEventListener('abort', () => lease.close());

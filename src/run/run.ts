@@ -34,6 +34,8 @@ export class Run {
   readonly inbox: string[] = [];
   /** Hands a message to the turn in flight, if there is one. */
   deliver?: Child['steer'];
+  /** Settles when the files are ready for the current turn. */
+  turnBegun?: Promise<unknown>;
   /** False once a message could no longer be acted on. */
   steerable = true;
   /** The child's latest answer, in full. */

@@ -74,7 +74,7 @@ export class Site {
     const { copy, sandbox } = this;
     const cleared = this.#unmounting.then(async () => {
       if (!copy || !sandbox.overlays) return false;
-      const blocking = overlaysInTheWay(copy.state.overlays, evidence);
+      const blocking = overlaysInTheWay(copy.state.overlays, evidence, this.workFolder);
       for (const overlay of blocking) await copy.unmount(overlay, sandbox.overlays).catch(logFailure('unmounting'));
       return blocking.some((overlay) => !copy.state.overlays.includes(overlay));
     });

@@ -68,6 +68,7 @@ export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messa
   };
   // The copy is made while the model thinks about its first step.
   const begun = recorder.beginTurn().catch(fail);
+  run.turnBegun = begun;
 
   const end = await answered;
   run.deliver = undefined;
