@@ -14,7 +14,7 @@ import type { Content, Step } from '../store/ledger.ts';
 import type { AgentRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import type { Trash } from '../store/trash.ts';
-import { type Changeset, combine, contentsOf, invert, same, select } from './edits.ts';
+import { type Changeset, combine, contentsOf, invert, modeOf, same, select } from './edits.ts';
 import { ObjectStore } from './objects.ts';
 import type { Projects } from './projects.ts';
 import { below, type RawPath, statAt, toText } from './raw-path.ts';
@@ -95,7 +95,7 @@ async function unrecorded(old: ObjectStore, project: Project, folder: string, si
   const { files, folders } = await survey(project, folder, { tracked: new Set(before.keys()), earlier });
   const oids = await old.add(folder, [...files.keys()]);
   const after: Tree = new Map(folders.map((each) => [each, { mode: FOLDER, oid: '' }]));
-  for (const [file, oid] of oids) after.set(file, { mode: files.get(file)?.mode ?? 0, oid });
+  for (const [file, oid] of oids) after.set(file, { mode: modeOf(files.get(file) ?? { mode: 0 }), oid });
   // A worktree also holds links to the user's settings, and a hook for Python.
   const isLent = (file: RawPath) =>
     file.startsWith('.gsa-python') || (!before.has(file) && statAt(folder, file)?.isSymbolicLink());

@@ -1,11 +1,12 @@
 import { rmSync } from 'node:fs';
 import { statOf } from '../common/files.ts';
+import { lazy } from '../common/lazy.ts';
 import { asFields, declined, parseRawDiff } from '../git/git.ts';
 import type { Content, Edit } from '../store/ledger.ts';
-import { type Changeset, gitMode } from './edits.ts';
+import { type Changeset, gitMode, modeOf } from './edits.ts';
 import type { ObjectStore } from './objects.ts';
 import { parentsOf, type RawPath } from './raw-path.ts';
-import { type Project, type Survey, type SurveyOptions, survey, type Untracked } from './survey.ts';
+import { type Project, type Stamp, type Survey, type SurveyOptions, survey, type Untracked } from './survey.ts';
 
 /** File times come from a coarser clock than ours. */
 export const CLOCK_SLACK_MS = 20;
@@ -20,8 +21,15 @@ export interface Snapshot {
   untracked: [RawPath, Untracked][];
 }
 
+const isSameStamp = (a: Stamp, b: Stamp) => a.ino === b.ino && a.ctimeMs === b.ctimeMs && a.mtimeMs === b.mtimeMs;
+
 /** Takes snapshots of one folder. Git reads only the files that have changed since `index` was last written. */
 export class Snapshots {
+  /** What the index holds, if this object has written it. */
+  #indexed?: Survey & { tree: string };
+  /** The paths in the snapshot that `take` last gave. */
+  #taken?: { tree: string; files: RawPath[] };
+
   constructor(
     private readonly project: Project,
     readonly store: ObjectStore,
@@ -30,16 +38,26 @@ export class Snapshots {
     private readonly only?: RawPath,
   ) {}
 
-  /** `own` are files that are followed even if git ignores them, because the agent made them. */
-  take(own: RawPath[] = []): Promise<Snapshot & Pick<Survey, 'repositories'>> {
-    return this.#take({ tracked: new Set(own.flatMap((file) => [...parentsOf(file), file])) });
+  /**
+   * `own` are files that are followed even if git ignores them, because the agent made them. A copy passes the survey
+   * of its `original`, whose sorting it keeps, and the files that it has `seen` to be current.
+   */
+  async take(own: RawPath[] = [], original?: Survey, seen?: Map<RawPath, Stamp>): Promise<Snapshot> {
+    const owned = new Set(own.flatMap((file) => [...parentsOf(file), file]));
+    const folders = new Set(original?.folders);
+    const tracked = { has: (path: RawPath) => owned.has(path) || folders.has(path) || !!original?.files.has(path) };
+    const earlier =
+      original && new Map([...original.untracked].filter(([path]) => !owned.has(path) || !own.includes(path)));
+    const snapshot = await this.#take({ tracked, earlier, seen });
+    this.#taken = { tree: snapshot.tree, files: [...(this.#indexed?.files.keys() ?? [])] };
+    return snapshot;
   }
 
   /** What has changed since `base`, and what is untracked now. */
-  async since(base: Snapshot): Promise<Changeset & { untracked: Map<RawPath, Untracked> }> {
-    const oids = await this.store.list({ tree: base.tree });
-    const tracked = new Set([...oids.keys(), ...base.folders]);
-    const now = await this.#take({ tracked, earlier: new Map(base.untracked) });
+  async since(base: Snapshot): Promise<Changeset & Pick<Survey, 'untracked' | 'repositories'>> {
+    const oids = lazy(() => this.store.list({ tree: base.tree }));
+    const files = this.#taken?.tree === base.tree ? this.#taken.files : (await oids()).keys();
+    const now = await this.#take({ tracked: new Set([...files, ...base.folders]), earlier: new Map(base.untracked) });
     const untracked = new Map(now.untracked);
     const [before, after] = [new Map(base.modes), new Map(now.modes)];
     const content = (mode: string, oid: string, exact?: number): Content | undefined =>
@@ -52,8 +70,9 @@ export class Snapshots {
       edits.set(path, { path, from, to });
     }
     for (const path of [...before.keys(), ...after.keys()]) {
-      const [from, to, oid] = [before.get(path), after.get(path), oids.get(path)];
-      if (edits.has(path) || from === to || !oid) continue;
+      const [from, to] = [before.get(path), after.get(path)];
+      const oid = !edits.has(path) && from !== to && (await oids()).get(path);
+      if (!oid) continue;
       const usual = gitMode(from ?? to ?? 0);
       edits.set(path, { path, from: { mode: from ?? usual, oid }, to: { mode: to ?? usual, oid } });
     }
@@ -67,6 +86,7 @@ export class Snapshots {
         .filter((folder) => had.has(folder) !== has.has(folder) && isFollowed(folder))
         .map((folder) => [folder, has.has(folder)]),
       untracked,
+      repositories: this.#indexed?.repositories ?? [],
     };
   }
 
@@ -75,36 +95,44 @@ export class Snapshots {
     return this.#attempt(options).catch((error) => {
       declined(error);
       rmSync(this.index, { force: true });
-      return this.#attempt(options);
+      return this.#attempt({ ...options, seen: undefined });
     });
   }
 
-  async #attempt(options: SurveyOptions) {
-    const takenAt = Date.now();
-    const indexedAt = statOf(this.index)?.mtimeMs ?? 0;
+  async #attempt(options: SurveyOptions): Promise<Snapshot> {
+    const found = await survey(this.project, this.root, { ...options, only: this.only });
+    const last = this.#indexed;
+    this.#indexed = undefined;
+    const tree = await this.#write(found, last);
+    this.#indexed = { ...found, tree };
+    const modes: Snapshot['modes'] = [];
+    for (const [file, stamp] of found.files)
+      if (modeOf(stamp) !== gitMode(modeOf(stamp))) modes.push([file, modeOf(stamp)]);
+    return { tree, takenAt: found.startedAt, modes, folders: found.folders, untracked: [...found.untracked] };
+  }
+
+  /** Brings the index up to date, and gives its tree. Without `last`, git checks every file against the index. */
+  async #write({ files }: Survey, last?: Survey & { tree: string }): Promise<string> {
+    const recent = (last?.startedAt ?? statOf(this.index)?.mtimeMs ?? 0) - CLOCK_SLACK_MS;
+    const indexed = last?.files ?? (await this.store.list({ index: this.index }));
+    const [stale, changed]: [RawPath[], RawPath[]] = [[], []];
+    for (const file of indexed.keys()) if (!files.has(file)) stale.push(file);
+    for (const [file, stamp] of files) {
+      const before = last?.files.get(file);
+      if (before && isSameStamp(before, stamp) && stamp.ctimeMs < recent) continue;
+      changed.push(file);
+      // Git compares whole seconds, so it would miss a quick edit that kept a file's size and time.
+      if (stamp.ctimeMs >= recent && indexed.has(file) && (before ?? stamp).size === stamp.size) stale.push(file);
+    }
+    if (last && stale.length + changed.length === 0) return last.tree;
+
     // The caller holds the agent, so a lock can only be that of a git that was killed.
     rmSync(`${this.index}.lock`, { force: true });
-    const [{ files, folders, untracked, repositories }, indexed] = await Promise.all([
-      survey(this.project, this.root, { ...options, only: this.only }),
-      this.store.list({ index: this.index }),
-    ]);
     const env = { GIT_INDEX_FILE: this.index, GIT_WORK_TREE: this.root };
     const update = async (flags: string[], paths: RawPath[]) =>
       paths.length > 0 && this.store.run(['update-index', ...flags, '-z', '--stdin'], { env, input: asFields(paths) });
-
-    // Git compares whole seconds, so it would miss a quick edit that kept a file's size and time.
-    const isStale = (file: RawPath) => (files.get(file)?.changedAt ?? Infinity) > indexedAt - CLOCK_SLACK_MS;
-    await update(['--force-remove'], [...indexed.keys()].filter(isStale));
-    await update(['--add', '--remove', '--replace'], [...files.keys()].sort());
-    return {
-      tree: (await this.store.run(['write-tree', '--missing-ok'], { env })).trim(),
-      takenAt,
-      modes: [...files].flatMap(([file, { mode }]): Snapshot['modes'] =>
-        mode === gitMode(mode) ? [] : [[file, mode]],
-      ),
-      folders,
-      untracked: [...untracked],
-      repositories,
-    };
+    await update(['--force-remove'], stale);
+    await update(['--add', '--remove', '--replace'], changed.sort());
+    return (await this.store.run(['write-tree', '--missing-ok'], { env })).trim();
   }
 }

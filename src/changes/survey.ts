@@ -2,9 +2,9 @@ import { accessSync, constants, type Stats } from 'node:fs';
 import path from 'node:path';
 import { attempt } from '../common/files.ts';
 import { ALWAYS_GENERATED, GENERATED_SIGNS, type GeneratedKind, generatedKind } from '../common/generated.ts';
+import { lazy } from '../common/lazy.ts';
 import { declined, fieldsOf, type Git } from '../git/git.ts';
 import { findRepository, type Repository, repositoryAt } from '../git/repository.ts';
-import { modeOf } from './edits.ts';
 import { initStore } from './objects.ts';
 import {
   below,
@@ -13,6 +13,7 @@ import {
   namesAt,
   onDisk,
   parentOf,
+  parentsOf,
   pause,
   type RawPath,
   statAt,
@@ -28,9 +29,15 @@ const BULKY_ENTRIES = 1000;
 /** Why a path's content is not followed. `ignored` is a file that git ignores, or a bulky folder. */
 export type Untracked = GeneratedKind | 'ignored' | 'large' | 'unreadable';
 
+/** What tells one version of a file from another without reading it. */
+export type Stamp = Pick<Stats, 'mode' | 'size' | 'ino' | 'mtimeMs' | 'ctimeMs'>;
+
+export const stampOf = ({ mode, size, ino, mtimeMs, ctimeMs }: Stamp): Stamp => ({ mode, size, ino, mtimeMs, ctimeMs });
+
 /** What a folder holds, as the tracking of changes sees it. */
 export interface Survey {
-  files: Map<RawPath, { mode: number; changedAt: number }>;
+  startedAt: number;
+  files: Map<RawPath, Stamp>;
   folders: RawPath[];
   untracked: Map<RawPath, Untracked>;
   repositories: Repository[];
@@ -53,12 +60,14 @@ export interface SurveyOptions {
   /** Looks at this part alone. */
   only?: RawPath;
   /** Files and folders that are followed even if git ignores them. */
-  tracked?: Set<RawPath>;
+  tracked?: Pick<Set<RawPath>, 'has'>;
   /**
    * What was untracked earlier. That stays so, which keeps an edit to `.gitignore` from passing for an added file.
    * Any other ignored file is new, and is followed unless a tool generated it.
    */
   earlier?: Map<RawPath, Untracked>;
+  /** Followed files that have only just been looked at. */
+  seen?: Map<RawPath, Stamp>;
 }
 
 /** The folder whose files belong together with a workspace. One that its repository ignores is a project of its own. */
@@ -81,40 +90,47 @@ export async function exceeds(root: string, folder: RawPath, bytes = LARGE_BYTES
 
 const kindByName = (file: RawPath) => file.split('/').map(generatedKind).find(Boolean);
 
-/** A file without any permission stands in for one that is mounted in the sandbox. */
-const isReadable = (file: string | Buffer, { mode, uid }: Stats): boolean =>
-  uid === process.getuid?.() ? (mode & 0o400) !== 0 : attempt(() => accessSync(file, constants.R_OK) ?? true) === true;
+const UID = process.getuid?.();
 
-/** One repository's view of the files below it. */
-interface Rules {
-  ignored: Set<RawPath>;
-  /** Whether it has any file in this folder in its index. */
-  tracks(folder: RawPath): Promise<boolean>;
+/** A file without any permission stands in for one that is mounted in the sandbox. */
+const isReadable = (root: string, file: RawPath, { mode, uid }: Stats): boolean =>
+  uid === UID ? (mode & 0o400) !== 0 : attempt(() => accessSync(onDisk(root, file), constants.R_OK) ?? true) === true;
+
+/** One repository's view of the files below it. Git is asked when an answer is first needed. */
+function rulesAt({ git, emptyGitDir }: Project, root: string, top: RawPath, repository: Repository | undefined) {
+  const list = async (args: string[]) => {
+    const ask = (gitDir: string) =>
+      git.inRepository({ root: path.join(root, toText(top)), gitDir }, ['ls-files', '-z', ...args]);
+    // A repository that git cannot read still has its .gitignore files.
+    const answer = repository && (await ask(repository.gitDir).catch(declined));
+    return fieldsOf(answer ?? (await ask(initStore(emptyGitDir))));
+  };
+  return {
+    ignored: lazy(async () => {
+      const generated = ALWAYS_GENERATED.map((name) => `--exclude=${name}`);
+      const listed = await list(['--others', '--ignored', '--directory', '--exclude-standard', ...generated]);
+      const ignored = new Set(listed.map((name) => below(top, name.replace(/\/$/, ''))));
+      // Git also lists a folder that merely holds nothing but ignored files, and then lists those too.
+      for (const entry of [...ignored]) ignored.delete(parentOf(entry));
+      return ignored;
+    }),
+    /** Whether it has any file in this folder in its index. */
+    tracks: async (folder: RawPath) => (await list([`:(literal)${path.join(root, toText(folder))}`])).length > 0,
+  };
 }
+
+type Rules = ReturnType<typeof rulesAt>;
 
 /** Looks through `root`, which is the project or a copy of it. Git says what is ignored, in each repository there. */
 export async function survey(project: Project, root: string, options: SurveyOptions = {}): Promise<Survey> {
-  const { only = '', tracked = new Set(), earlier } = options;
-  const found: Survey = { files: new Map(), folders: [], untracked: new Map(), repositories: [] };
-
-  async function rulesAt(top: RawPath, repository: Repository | undefined): Promise<Rules> {
-    const folder = path.join(root, toText(top));
-    const list = async (args: string[]) => {
-      const ask = (gitDir: string) => project.git.inRepository({ root: folder, gitDir }, ['ls-files', '-z', ...args]);
-      // A repository that git cannot read still has its .gitignore files.
-      const answer = repository && (await ask(repository.gitDir).catch(declined));
-      return fieldsOf(answer ?? (await ask(initStore(project.emptyGitDir))));
-    };
-    const generated = ALWAYS_GENERATED.map((name) => `--exclude=${name}`);
-    const listed = await list(['--others', '--ignored', '--directory', '--exclude-standard', ...generated]);
-    const ignored = new Set(listed.map((name) => below(top, name.replace(/\/$/, ''))));
-    // Git also lists a folder that merely holds nothing but ignored files, and then lists those too.
-    for (const entry of [...ignored]) ignored.delete(parentOf(entry));
-    return {
-      ignored,
-      tracks: async (inner) => (await list([`:(literal)${path.join(root, toText(inner))}`])).length > 0,
-    };
-  }
+  const { only = '', tracked, earlier, seen } = options;
+  const found: Survey = {
+    startedAt: Date.now(),
+    files: new Map(),
+    folders: [],
+    untracked: new Map(),
+    repositories: [],
+  };
 
   async function folderKind(folder: RawPath, names: RawPath[], rules: Rules, isIgnored: boolean) {
     const sign = Object.entries(GENERATED_SIGNS).find(([name]) => names.includes(name))?.[1];
@@ -123,9 +139,8 @@ export async function survey(project: Project, root: string, options: SurveyOpti
   }
 
   function fileKind(file: RawPath, stats: Stats, isIgnored: boolean): Untracked | undefined {
-    const isRegular = stats.isFile() && isReadable(onDisk(root, file), stats);
-    if (!isRegular && !stats.isSymbolicLink()) return 'unreadable';
-    const ignoredAs = isIgnored ? (kindByName(file) ?? (earlier ? undefined : 'ignored')) : undefined;
+    if (!stats.isSymbolicLink() && !(stats.isFile() && isReadable(root, file, stats))) return 'unreadable';
+    const ignoredAs = isIgnored ? (kindByName(file) ?? 'ignored') : undefined;
     return ignoredAs ?? (stats.size > LARGE_BYTES ? 'large' : undefined);
   }
 
@@ -134,22 +149,35 @@ export async function survey(project: Project, root: string, options: SurveyOpti
     const mayBeTop = !inIgnored && names.includes('.git') && isText(folder);
     const repository = mayBeTop ? repositoryAt(path.join(root, toText(folder))) : undefined;
     if (repository) found.repositories.push(repository);
-    const rules = outer && !repository ? outer : await rulesAt(folder, repository);
+    const rules = outer && !repository ? outer : rulesAt(project, root, folder, repository);
+    const ignoredAtFirst = earlier ? undefined : await rules.ignored();
+    const isIgnoredNow = async (entry: RawPath) => {
+      const ignored = await rules.ignored();
+      return [...parentsOf(entry), entry].some((part) => ignored.has(part));
+    };
 
     for (const name of names) {
       const entry = below(folder, name);
+      const known = earlier?.has(entry) ? undefined : seen?.get(entry);
+      if (known) {
+        found.files.set(entry, known);
+        continue;
+      }
       const isWanted = isWithin(only, entry) || isWithin(entry, only);
       const stats =
         isWanted && name.toLowerCase() !== '.git' && !project.omitted.includes(entry) && statAt(root, entry);
       if (!stats) continue;
-      const isIgnored = inIgnored || rules.ignored.has(entry);
-      const inside = stats.isDirectory() ? namesAt(root, entry) : undefined;
       let kind = earlier?.get(entry);
-      if (!inside) kind ??= fileKind(entry, stats, isIgnored && !tracked.has(entry));
-      else if (!tracked.has(entry)) kind ??= await folderKind(entry, inside, rules, isIgnored);
+      const isFollowed = tracked?.has(entry) ?? false;
+      const isIgnored = ignoredAtFirst
+        ? inIgnored || ignoredAtFirst.has(entry)
+        : !kind && !isFollowed && kindByName(entry) !== undefined && (await isIgnoredNow(entry));
+      const inside = !kind && stats.isDirectory() ? namesAt(root, entry) : undefined;
+      if (!inside) kind ??= fileKind(entry, stats, isIgnored && !isFollowed);
+      else if (!isFollowed) kind = await folderKind(entry, inside, rules, isIgnored);
 
       if (kind) found.untracked.set(entry, kind);
-      else if (!inside) found.files.set(entry, { mode: modeOf(stats), changedAt: stats.ctimeMs });
+      else if (!inside) found.files.set(entry, stampOf(stats));
       else {
         found.folders.push(entry);
         await visit(entry, inside, rules, isIgnored);

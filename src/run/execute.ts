@@ -95,7 +95,11 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   using _limit = limitTime(run, runTimeoutMs);
   run.emit({ type: 'phase', phase: 'running' });
 
-  const site = await sites.open(agent, agent.isolation === 'none' && changes.ledger.waiting.length === 0);
+  const site = await sites.open(
+    agent,
+    agent.isolation === 'none' && changes.ledger.waiting.length === 0,
+    record.createdAt,
+  );
   const recorder = await sites.recorder(site, { number: record.number, lands }, signal);
   using _site = occupy(run, site, recorder, changes);
 

@@ -24,6 +24,7 @@ type Decision = { allow: boolean; by: string; reason?: string };
 /** Asks the guard and then, if need be, a supervisor, and puts the verdict in the transcript. */
 export function gateFor({ machine, secrets, host }: GateParts, run: Run, site: Site): Gate {
   const { settings } = machine;
+  let hasWritten = run.record.number > 1;
 
   function verdictOn(call: ToolCall): Pick<Verdict, 'decision'> & Partial<Verdict> {
     // Without a sandbox, only the guard keeps a workspace read-only, so nothing turns it off or overrules it.
@@ -69,7 +70,9 @@ export function gateFor({ machine, secrets, host }: GateParts, run: Run, site: S
   }
 
   return async (call) => {
-    await run.refreshSecrets(secrets, site.copy?.workFolder);
+    // Until a call has written to the copy, it has no secret that the workspace lacks.
+    await run.refreshSecrets(secrets, hasWritten ? site.copy?.workFolder : undefined);
+    hasWritten ||= call.tool !== 'Read';
     const { decision, ...verdict } = verdictOn(call);
     const { allow, by, reason } =
       decision === 'escalate'

@@ -23,6 +23,7 @@ export interface Assignment {
   redactor: Redactor;
   /** True for the tasks of a parallel call. */
   inTeam: boolean;
+  askedAt: number;
 }
 
 /** A run in flight in this process: its record, its transcript, and the ways to reach it from outside. */

@@ -15,8 +15,11 @@ import { errorOf } from './state.ts';
 
 const TICK_MS = 200;
 
-function firstRecord(agent: AgentRecord, owner: string, { command, editsChecks, redactor }: Assignment): RunRecord {
-  const now = Date.now();
+function firstRecord(
+  agent: AgentRecord,
+  owner: string,
+  { command, editsChecks, redactor, askedAt }: Assignment,
+): RunRecord {
   return {
     ...{
       agentId: agent.id,
@@ -24,8 +27,8 @@ function firstRecord(agent: AgentRecord, owner: string, { command, editsChecks, 
       owner,
       state: 'working',
       phase: 'queued',
-      createdAt: now,
-      activeAt: now,
+      createdAt: askedAt,
+      activeAt: askedAt,
     },
     ...{ messageId: randomUUID(), command: redactor.redact(command), editsChecks },
     ...{

@@ -26,11 +26,11 @@ export class Sites {
   ) {}
 
   /** A site on which a child can start at once. Its copy gets its files from `fill`, or from its recorder. */
-  async open(agent: Site['agent'], inPlace: boolean): Promise<Site> {
+  async open(agent: Site['agent'], inPlace: boolean, notBefore = Date.now()): Promise<Site> {
     const sandbox = await this.machine.sandbox();
     const copy = inPlace
       ? undefined
-      : await this.copies.prepare(agent.id, await this.projects.open(agent.workspace), sandbox);
+      : await this.copies.prepare(agent.id, await this.projects.open(agent.workspace), sandbox, notBefore);
     return new Site(this.machine, sandbox, agent, copy);
   }
 
@@ -40,11 +40,10 @@ export class Sites {
 
   async recorder(site: Site, run: { number: number; lands: boolean }, signal: AbortSignal): Promise<Recorder> {
     const { agent, copy } = site;
-    const fill = () => this.fill(site, signal);
     // In place, only a sandbox makes sure that a read-only agent changes nothing.
-    if (site.readOnly && (copy || site.sandbox.kind !== 'none')) return unrecorded(fill);
+    if (site.readOnly && (copy || site.sandbox.kind !== 'none')) return unrecorded(() => this.fill(site, signal));
     const changes = this.projects.changesOf(agent);
-    if (copy) return new CopyRecorder(changes, copy, run, fill);
+    if (copy) return new CopyRecorder(changes, copy, run, () => this.copies.fill(copy, signal));
     return new InPlaceRecorder(changes, await this.projects.open(agent.workspace), this.claims, run.number);
   }
 }

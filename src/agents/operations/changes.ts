@@ -4,6 +4,7 @@ import { diff } from '../../changes/diff.ts';
 import { combine, contentsOf } from '../../changes/edits.ts';
 import { holdWorkspace, type Move, move, type Outcome, resume, rollBack } from '../../changes/landing.ts';
 import { installCommands } from '../../changes/lockfiles.ts';
+import { toText } from '../../changes/raw-path.ts';
 import type { CHANGE_ACTIONS } from '../../common/choices.ts';
 import { logFailure } from '../../common/debug.ts';
 import { messageOf, Refusal } from '../../common/errors.ts';
@@ -72,10 +73,11 @@ async function show(
   const room = Math.floor(budget * 0.65);
   // The cut comes after redaction, so that it never leaves the first half of a secret.
   const found = await diff(changes.objects, combine(waiting.length > 0 ? waiting : landed), room + 10_000);
+  const large = waiting.flatMap((work) => work.large.map((file) => `added ${toText(file)} (too large to store)`));
   const patch = redactor.redact(found.patch);
   return {
     state: waiting.length > 0 ? 'unapplied' : 'in_workspace',
-    ...filesWithin(found.files, budget),
+    ...filesWithin([...found.files, ...large], budget),
     patch: head(patch, room),
     truncated: found.truncated || patch.length > room || undefined,
     note,

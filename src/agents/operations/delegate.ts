@@ -3,6 +3,7 @@ import { messageOf, Refusal } from '../../common/errors.ts';
 import { oneLine } from '../../common/text.ts';
 import type { ProfileName } from '../../run/profiles.ts';
 import { taskPrompt } from '../../run/prompts.ts';
+import type { Assignment } from '../../run/run.ts';
 import type { ProviderName } from '../../settings/schema.ts';
 import type { AgentRecord, RunRecord } from '../../store/records.ts';
 import { LIMITS } from '../limits.ts';
@@ -45,7 +46,13 @@ async function kindOf({ machine, runner }: Parts, options: TaskOptions, runs: nu
   return { workspace, provider, profile, isolation, model: resolveModel(settings, options.model) };
 }
 
-async function start(parts: Parts, task: Task, options: TaskOptions, kind: AgentKind, inTeam: boolean) {
+async function start(
+  parts: Parts,
+  task: Task,
+  options: TaskOptions,
+  kind: AgentKind,
+  call: Pick<Assignment, 'inTeam' | 'askedAt'>,
+) {
   const { machine, claims, secrets, runner, spare } = parts;
   checkText('task', task.task, LIMITS.task, options.context);
   const command = await acceptVerification(machine, kind.workspace, task.verification);
@@ -63,7 +70,7 @@ async function start(parts: Parts, task: Task, options: TaskOptions, kind: Agent
     runs: 0,
   };
   const prompt = taskPrompt({ ...options, task: task.task });
-  const run = runner.start(agent, release, { prompt, command, redactor, inTeam, editsChecks: !!options.edits_checks });
+  const run = runner.start(agent, release, { prompt, command, redactor, ...call, editsChecks: !!options.edits_checks });
   // Starting a spare would slow the runs in flight.
   run.done.then(() => runner.live.size === 0 && spare?.prepare(kind)).catch(logFailure('starting a spare'));
   return run.record;
@@ -71,16 +78,17 @@ async function start(parts: Parts, task: Task, options: TaskOptions, kind: Agent
 
 /** Starts a new agent on one task. */
 export async function delegate(parts: Parts, request: Task & TaskOptions): Promise<RunRecord> {
-  return start(parts, request, request, await kindOf(parts, request, 1), false);
+  return start(parts, request, request, await kindOf(parts, request, 1), { inTeam: false, askedAt: Date.now() });
 }
 
 /** Starts an agent for each task, in order. A task that is refused costs the others nothing. */
 export async function delegateParallel(parts: Parts, request: { tasks: Task[] } & TaskOptions) {
   const kind = await kindOf(parts, request, request.tasks.length);
+  const call = { inTeam: true, askedAt: Date.now() };
   const started: (RunRecord | Refused)[] = [];
   for (const task of request.tasks) {
     const refused = (error: unknown) => ({ name: task.name && oneLine(task.name, 60), refused: messageOf(error) });
-    started.push(await start(parts, task, request, kind, true).catch(refused));
+    started.push(await start(parts, task, request, kind, call).catch(refused));
   }
   const [first] = started;
   if (first && 'refused' in first && started.every((entry) => 'refused' in entry)) {

@@ -68,5 +68,12 @@ export async function followUp(parts: Parts, request: FollowUp): Promise<RunReco
     if (!runner.live.has(id)) throw error;
   });
   if (!held) return followUp(parts, request);
-  return runner.start(held.agent, held.release, { prompt, command, editsChecks, redactor, inTeam: false }).record;
+  return runner.start(held.agent, held.release, {
+    prompt,
+    command,
+    editsChecks,
+    redactor,
+    inTeam: false,
+    askedAt: Date.now(),
+  }).record;
 }

@@ -42,7 +42,7 @@ function nextStep(run: RunRecord, { unapplied, closed }: Standing, tight: boolea
     unapplied &&
       (run.conflicts
         ? 'Nothing landed, as the workspace has other edits in the conflicts. The work is kept: with glm_changes, diff it, apply it once those edits are out of the way, or discard it.'
-        : 'The changes wait in a worktree: apply or discard them with glm_changes.'),
+        : 'The changes wait: apply or discard them with glm_changes.'),
     head(installAdvice(run.install) ?? '', 400),
   ];
   return steps.filter(Boolean).join(' ') || undefined;

@@ -5,16 +5,20 @@ import { Refusal } from '../../common/errors.ts';
 import { namesIn } from '../../common/files.ts';
 import { shortHash } from '../../common/hash.ts';
 import { realPath } from '../../common/paths.ts';
+import { declined } from '../../git/git.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Claims, Release } from '../../store/claims.ts';
 import { makeFolder } from '../../store/files.ts';
 import type { Layout } from '../../store/layout.ts';
 import type { Store } from '../../store/store.ts';
 import { Trash } from '../../store/trash.ts';
-import type { Project } from '../survey.ts';
-import { Copy } from './copy.ts';
+import { exceeds, type Project } from '../survey.ts';
+import { Copy, type Filled } from './copy.ts';
 import { type CopyPlan, planCopy } from './plan.ts';
 import { readCopyState, saveCopyState } from './state.ts';
+
+const PLAN_SHARED_MS = 3000;
+const STALE_OBJECT_BYTES = 50 * 2 ** 20;
 
 /** Where clones go. Express, Jest and others treat a file below a dot folder as hidden, so their path has none. */
 function clonesFolder(layout: Layout, home: string): string {
@@ -28,8 +32,8 @@ export class Copies {
   readonly #places: Record<'mounted' | 'cloned', { folder: string; trash: Trash }>;
   /** Starts each copy's name, as session roots may share the place for clones. */
   readonly #prefix: string;
-  /** The plan that is being made for each workspace, which the runs of a fan-out share. */
-  readonly #planning = new Map<string, Promise<CopyPlan>>();
+  /** The latest plan for each workspace, which the runs of a fan-out share. */
+  readonly #plans = new Map<string, { startedAt: number; plan: Promise<CopyPlan> }>();
 
   constructor(
     private readonly store: Store,
@@ -46,8 +50,8 @@ export class Copies {
     };
   }
 
-  /** The copy of this name, ready for a sandbox to start on. It is `fill` that brings the files. */
-  async prepare(name: string, project: Project, sandbox: Sandbox): Promise<Copy> {
+  /** The copy of this name, ready for a sandbox to start on. `fill` brings the files, as of `notBefore` or later. */
+  async prepare(name: string, project: Project, sandbox: Sandbox, notBefore: number): Promise<Copy> {
     const mode = sandbox.kind === 'bubblewrap' ? 'mounted' : 'cloned';
     const { folder, trash } = this.#places[mode];
     makeFolder(folder);
@@ -57,9 +61,14 @@ export class Copies {
     const group = this.#prefix + shortHash(`${mode} ${project.root} ${project.prefix}`, 6);
     const copy = new Copy(path.join(folder, `${group}-${name}`), project, mode === 'mounted', trash);
     const canOverlay = async (lower: string) => (await sandbox.overlays?.workOn(lower, folder)) ?? false;
-    const plan = this.#planning.get(group) ?? planCopy(project, { mounts: mode === 'mounted', canOverlay });
-    this.#planning.set(group, plan);
-    await copy.prepare(await plan.finally(() => this.#planning.delete(group)), this.claims.self);
+    let latest = this.#plans.get(group);
+    if (!latest || latest.startedAt < notBefore) {
+      latest = { startedAt: Date.now(), plan: planCopy(project, { mounts: mode === 'mounted', canOverlay }) };
+      this.#plans.set(group, latest);
+      const expire = () => setTimeout(() => this.#plans.delete(group), PLAN_SHARED_MS).unref();
+      latest.plan.then(expire, expire);
+    }
+    await copy.prepare(await latest.plan, this.claims.self);
     return copy;
   }
 
@@ -72,7 +81,7 @@ export class Copies {
   }
 
   /** Brings a copy up to date. An empty one starts from the files of a spent copy of the same workspace. */
-  async fill(copy: Copy, signal: AbortSignal): Promise<void> {
+  async fill(copy: Copy, signal: AbortSignal): Promise<Filled> {
     const group = path.basename(copy.folder).split('-')[0];
     for (const other of copy.state.filled ? [] : this.all().filter((each) => each.group === group)) {
       const release = readCopyState(other.folder)?.isSpent && this.claims.takeAgent(other.agentId);
@@ -89,7 +98,11 @@ export class Copies {
         release();
       }
     }
-    await copy.fill(signal);
+    // Snapshots of earlier runs pile up in a copy that is passed on.
+    const { store } = copy.snapshots;
+    if (await exceeds(store.folder, 'objects', STALE_OBJECT_BYTES, Infinity))
+      await store.run(['prune']).catch(declined);
+    return copy.fill(signal);
   }
 
   /** Every copy on disk. */

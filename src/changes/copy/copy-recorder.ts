@@ -1,10 +1,11 @@
-import { existsSync } from 'node:fs';
+import { cpSync, existsSync } from 'node:fs';
 import path from 'node:path';
 import { isInside } from '../../common/paths.ts';
 import { isControlPath } from '../../common/protected-paths.ts';
+import { removeTree } from '../../common/system.ts';
 import { oneLine } from '../../common/text.ts';
 import { declined } from '../../git/git.ts';
-import { repositoryAt } from '../../git/repository.ts';
+import { type Repository, repositoryAt } from '../../git/repository.ts';
 import { controlFiles } from '../../sandbox/control-files.ts';
 import { makeFolder } from '../../store/files.ts';
 import type { Edit, History } from '../../store/ledger.ts';
@@ -14,10 +15,11 @@ import { type Changeset, combine, contentsOf, invert, SYMLINK, select } from '..
 import { below, onDisk, type RawPath, statAt, toRaw, toText } from '../raw-path.ts';
 import { loadBase, NOTHING_RECORDED, ownFiles, type Recorder, saveBase, withoutPrefix } from '../recorder.ts';
 import { CLOCK_SLACK_MS, type Snapshot } from '../snapshots.ts';
+import { exceeds, LARGE_BYTES } from '../survey.ts';
 import { impose } from '../write.ts';
 import { pointBack, repointLink } from './clone.ts';
-import type { Copy } from './copy.ts';
-import { linkOrCopy, sortUntracked } from './leftovers.ts';
+import type { Copy, Filled } from './copy.ts';
+import { linkOrCopy, sortUntracked, writtenSince } from './leftovers.ts';
 
 /** The copy as the agent got it. */
 interface Base {
@@ -25,6 +27,8 @@ interface Base {
   /** By each repository's folder, relative to the top of the copy. */
   refs: [string, Refs][];
 }
+
+const REF_FILES = ['HEAD', 'refs', 'packed-refs', 'reftable'];
 
 const keyOf = ({ path: file, to }: Edit) => `${to?.oid} ${file}`;
 
@@ -43,7 +47,7 @@ export class CopyRecorder implements Recorder {
     private readonly copy: Copy,
     private readonly run: { number: number; lands: boolean },
     /** Brings the copy up to date. Without it, the copy is one whose run was cut off. */
-    private readonly fill?: () => Promise<void>,
+    private readonly fill?: () => Promise<Filled>,
   ) {
     if (!fill) this.#base = loadBase(changes.folders.base);
   }
@@ -62,7 +66,10 @@ export class CopyRecorder implements Recorder {
     if (!this.#base) return;
     const { changes, copy, run } = this;
     const mayLand = this.#landingRule();
-    const [found, histories] = await Promise.all([copy.snapshots.since(this.#base.snapshot), this.#histories(mayLand)]);
+    const [found, histories] = await Promise.all([
+      copy.snapshots.since(this.#base.snapshot),
+      this.#histories(this.#base, mayLand),
+    ]);
     const isByCheck = (edit: Edit) =>
       this.#byChecks.has(keyOf(edit)) &&
       (statAt(copy.tree, edit.path)?.ctimeMs ?? 0) < this.#turnStartedAt - CLOCK_SLACK_MS;
@@ -71,6 +78,7 @@ export class CopyRecorder implements Recorder {
     const keepIn = changes.left(run.number, 'files');
     const untracked = await sortUntracked(copy, this.#base.snapshot, found.untracked, { ...changes, keepIn });
     for (const leftover of untracked.leftovers) this.#leftovers.set(leftover.path, leftover.isKept);
+    await this.#saveNewRepositories(found.repositories, keepIn);
     await this.#takeBack(select(tracked, (file) => !mayLand(file) && file));
 
     const inWorkspace = (file: RawPath) => mayLand(file) && withoutPrefix(this.#prefix, file);
@@ -115,13 +123,15 @@ export class CopyRecorder implements Recorder {
   async #start(): Promise<Base> {
     const { changes, copy } = this;
     const { ledger } = changes;
-    await this.fill?.();
+    const { survey, current } = (await this.fill?.()) ?? {};
     const waiting = combine(ledger.waiting);
     await impose(changes.objects, copy.workFolder, waiting);
     for (const edit of copy.state.isMounted ? [] : waiting.edits.filter(({ to }) => to?.mode === SYMLINK)) {
       repointLink(copy.project.root, copy.tree, path.join(copy.workFolder, toText(edit.path)));
     }
-    for (const { run, histories } of ledger.waiting) {
+    for (const { run, histories, large } of ledger.waiting) {
+      const folder = changes.left(run, 'large');
+      for (const file of large) if (statAt(folder, file)) linkOrCopy(onDisk(folder, file), copy.workFolder, file);
       for (const history of histories) {
         const repository = repositoryAt(path.join(copy.workFolder, history.repository));
         const bundle = history.bundle && path.join(changes.left(run, 'commits'), history.bundle);
@@ -129,13 +139,16 @@ export class CopyRecorder implements Recorder {
       }
     }
 
-    const { repositories, ...snapshot } = await copy.snapshots.take(ownFiles(ledger, this.#prefix));
-    const refs = await Promise.all(
-      repositories.map(async (repository): Promise<Base['refs']> => {
-        const found = await readRefs(changes.git, repository);
-        return found ? [[path.relative(copy.tree, repository.root), found]] : [];
+    const seen = ledger.waiting.length === 0 ? current : undefined;
+    const [snapshot, ...refs] = await Promise.all([
+      copy.snapshots.take(ownFiles(ledger, this.#prefix), survey, seen),
+      ...(survey?.repositories ?? []).map(async ({ root }): Promise<Base['refs']> => {
+        const folder = path.relative(copy.project.root, root);
+        const repository = repositoryAt(path.join(copy.tree, folder));
+        const found = repository && (await readRefs(changes.git, repository));
+        return found ? [[folder, found]] : [];
       }),
-    );
+    ]);
     const base = { snapshot, refs: refs.flat() };
     saveBase(changes.folders.base, base);
     return base;
@@ -166,13 +179,33 @@ export class CopyRecorder implements Recorder {
     await impose(copy.snapshots.store, copy.tree, invert(refused));
   }
 
-  async #histories(mayLand: (file: RawPath) => boolean): Promise<History[]> {
+  /** The git folder of a repository that the agent made can run commands, so it stays behind. */
+  async #saveNewRepositories(repositories: Repository[], keepIn: string): Promise<void> {
+    const { tree, project } = this.copy;
+    for (const { root } of repositories) {
+      const gitFolder = toRaw(path.relative(tree, `${root}/.git`));
+      if (statAt(project.root, gitFolder)) continue;
+      const isKept = !(await exceeds(tree, gitFolder, LARGE_BYTES, Infinity));
+      const target = path.join(keepIn, toText(gitFolder));
+      await removeTree(target);
+      if (isKept) cpSync(`${root}/.git`, target, { recursive: true, verbatimSymlinks: true });
+      this.#leftovers.set(gitFolder, isKept);
+    }
+  }
+
+  async #histories({ snapshot, refs }: Base, mayLand: (file: RawPath) => boolean): Promise<History[]> {
     const { changes, copy, run } = this;
     const histories: History[] = [];
-    for (const [index, [folder, start]] of (this.#base?.refs ?? []).entries()) {
+    for (const [index, [folder, start]] of refs.entries()) {
       const repository = repositoryAt(path.join(copy.tree, folder));
       // The child may have swapped its git folder for a pointer to someone else's.
       if (!repository || repository.commonDir !== path.join(copy.tree, folder, '.git')) continue;
+      const written = await Promise.all(
+        REF_FILES.map((name) => writtenSince(repository.gitDir, name, snapshot.takenAt)),
+      );
+      if (written.flat().length === 0) continue;
+      if (written.flat().some(([file]) => file === 'refs/stash'))
+        this.#leftovers.set(below(toRaw(folder), '.git/refs/stash'), false);
       const bundle = path.join(changes.left(run.number, 'commits'), `${index + 1}.bundle`);
       const history = await readHistory(changes.git, repository, start, {
         bundle: () => makeFolder(path.dirname(bundle)) ?? bundle,

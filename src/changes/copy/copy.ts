@@ -11,7 +11,7 @@ import type { Trash } from '../../store/trash.ts';
 import { ObjectStore } from '../objects.ts';
 import { below, isWithin, onDisk, parentsOf, type RawPath, statAt, toRaw, toText } from '../raw-path.ts';
 import { Snapshots } from '../snapshots.ts';
-import type { Project } from '../survey.ts';
+import { type Project, type Stamp, type Survey, stampOf } from '../survey.ts';
 import { makeFolders } from '../write.ts';
 import { adaptClone, clonePath } from './clone.ts';
 import { copyGitFolder } from './git-folder.ts';
@@ -20,6 +20,11 @@ import { isReinstalled, type Overlay } from './overlays.ts';
 import { type CopyPlan, checkRoom } from './plan.ts';
 import { writePythonHook } from './python.ts';
 import { type CopyState, readCopyState, saveCopyState } from './state.ts';
+
+export interface Filled {
+  survey: Survey;
+  current?: Map<RawPath, Stamp>;
+}
 
 /** An agent's private copy of a project. */
 export class Copy {
@@ -103,7 +108,7 @@ export class Copy {
     for (const { layer } of overlays)
       for (const part of ['upper', 'work']) makeFolder(this.#path('layers', layer, part));
     makeFolder(this.#path('origins'));
-    for (const repository of plan.repositories)
+    for (const repository of plan.survey.repositories)
       attempt(() => symlinkSync(repository.commonDir, this.#origin(repository)));
   }
 
@@ -122,15 +127,19 @@ export class Copy {
     this.update({ filled });
   }
 
-  /** Makes it equal to the project as that is now. */
-  async fill(signal: AbortSignal): Promise<void> {
+  /** Makes it equal to the project. Gives that project's survey, and the files that needed no copying. */
+  async fill(signal: AbortSignal): Promise<Filled> {
     if (!this.#plan) throw new Error('The copy has not been prepared.');
-    const { repositories, generated, hasPython, isCostly } = this.#plan;
+    const { survey, generated, hasPython, isCostly } = this.#plan;
+    const { repositories } = survey;
     const { git, root, omitted } = this.project;
     const gitFolders = this.#gitFolders;
     const untouched = new Set([...this.#mountPoints, ...this.#state.installed, ...omitted, ...gitFolders]);
-    const last = this.#state.filled;
-    const filled = await mirror(root, this.tree, { untouched, pinned: this.#pinned, last, trash: this.trash, signal });
+    const current = new Map<RawPath, Stamp>();
+    const filled = await mirror(root, this.tree, {
+      ...{ untouched, pinned: this.#pinned, last: this.#state.filled, trash: this.trash, signal, source: survey },
+      onCurrent: (file, stamp) => current.set(file, stampOf(stamp)),
+    });
 
     for (const folder of gitFolders) removeAt(this.tree, folder, this.trash);
     await Promise.all(
@@ -142,9 +151,10 @@ export class Copy {
     this.snapshots.store.borrow(repositories.filter(isSha1).map(({ commonDir }) => path.join(commonDir, 'objects')));
     this.update({ filled, isCostly });
 
-    if (this.#state.isMounted) return;
+    if (this.#state.isMounted) return { survey, current };
     if (hasPython) writePythonHook(this.#path('python'), root, this.tree);
     await adaptClone(this.project, this.tree, generated);
+    return { survey };
   }
 
   /** Ends a run, after its changes have been recorded. */
@@ -176,7 +186,10 @@ export class Copy {
     const mounts = [
       ...overlays.filter((overlay) => isThere(overlay.path)).map(layered),
       ...readOnly.filter(isThere).map((entry) => ({ target: at(entry), source: at(entry) })),
-      ...(this.#plan?.repositories ?? []).map((each) => ({ target: this.#origin(each), source: each.commonDir })),
+      ...(this.#plan?.survey.repositories ?? []).map((each) => ({
+        target: this.#origin(each),
+        source: each.commonDir,
+      })),
     ];
     return { folder: this.folder, tree: this.tree, original: root, mounts: isMounted ? mounts : undefined };
   }
@@ -230,7 +243,9 @@ export class Copy {
   }
 
   get #gitFolders(): RawPath[] {
-    return (this.#plan?.repositories ?? []).map(({ root }) => toRaw(path.relative(this.project.root, `${root}/.git`)));
+    return (this.#plan?.survey.repositories ?? []).map(({ root }) =>
+      toRaw(path.relative(this.project.root, `${root}/.git`)),
+    );
   }
 
   /** The child stands in the workspace's folder. */

@@ -29,7 +29,7 @@ export function linkOrCopy(source: string | Buffer, folder: string, file: RawPat
   }
 }
 
-async function writtenSince(root: string, start: RawPath, time: number): Promise<[RawPath, Stats][]> {
+export async function writtenSince(root: string, start: RawPath, time: number): Promise<[RawPath, Stats][]> {
   const written: [RawPath, Stats][] = [];
   for await (const entries of walk(root, start, (name) => !isCache(name))) {
     for (const entry of entries) if (entry[1].ctimeMs > time + 1) written.push(entry);

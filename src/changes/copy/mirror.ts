@@ -21,6 +21,7 @@ import { runSystemProgram } from '../../common/system.ts';
 import type { Trash } from '../../store/trash.ts';
 import { below, isText, namesAt, onDisk, parentsOf, pause, type RawPath, statAt, toText } from '../raw-path.ts';
 import { CLOCK_SLACK_MS } from '../snapshots.ts';
+import type { Stamp, Survey } from '../survey.ts';
 
 /** Both keep modes, times and links, and share the data where the file system can. Node cannot do that on macOS. */
 const CP_OPTIONS = process.platform === 'darwin' ? ['-cpR'] : ['-R', '--preserve=mode,timestamps', '--reflink=auto'];
@@ -85,6 +86,10 @@ export interface MirrorOptions {
   /** Folders that a process may be standing in, which are never replaced. */
   pinned: RawPath[];
   last?: Mirrored;
+  /** Spares a second look at the source's files. */
+  source?: Pick<Survey, 'startedAt' | 'files'>;
+  /** Told of each of those files that was current already. */
+  onCurrent?(file: RawPath, stamp: Stamp): void;
   trash: Trash;
   signal: AbortSignal;
 }
@@ -92,9 +97,9 @@ export interface MirrorOptions {
 /** Makes the folder `to` equal to `from`, copying only what has changed on either side since `last`. */
 export async function mirror(from: string, to: string, options: MirrorOptions): Promise<Mirrored> {
   const { untouched, last, trash, signal } = options;
-  const startedAt = Date.now();
+  const startedAt = options.source?.startedAt ?? Date.now();
   const pinned = new Set([...options.pinned, ...[...untouched].flatMap(parentsOf)]);
-  const isCurrent = (source: Stats, target: Stats) =>
+  const isCurrent = (source: Stamp, target: Stamp) =>
     last !== undefined &&
     source.ctimeMs < last.startedAt - CLOCK_SLACK_MS &&
     target.ctimeMs <= last.endedAt &&
@@ -117,8 +122,13 @@ export async function mirror(from: string, to: string, options: MirrorOptions): 
     for (const name of new Set([...[...present].filter((each) => !wanted.has(each)), ...wanted])) {
       const entry = below(folder, name);
       if (untouched.has(entry)) continue;
-      const source = wanted.has(name) ? statAt(from, entry) : undefined;
       const target = present.has(name) ? statAt(to, entry) : undefined;
+      const surveyed = isInPlace && wanted.has(name) && options.source?.files.get(entry);
+      if (target && surveyed && isCurrent(surveyed, target)) {
+        options.onCurrent?.(entry, target);
+        continue;
+      }
+      const source = wanted.has(name) ? statAt(from, entry) : undefined;
       const isEntered = source?.isDirectory()
         ? target?.isDirectory() || pinned.has(entry) || !isText(entry)
         : !source && target?.isDirectory() && pinned.has(entry);

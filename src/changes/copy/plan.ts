@@ -1,10 +1,9 @@
 import { statfsSync } from 'node:fs';
 import path from 'node:path';
 import { Refusal } from '../../common/errors.ts';
-import type { Repository } from '../../git/repository.ts';
 import { isSecretFile } from '../../secrets/catalogue.ts';
 import { isText, type RawPath, statAt, toText, walk } from '../raw-path.ts';
-import { exceeds, type Project, survey, type Untracked } from '../survey.ts';
+import { exceeds, type Project, type Survey, survey, type Untracked } from '../survey.ts';
 import { PYTHON_PROJECT } from './python.ts';
 
 const GIB = 2 ** 30;
@@ -18,7 +17,7 @@ const COSTLY_FILES = 2000;
 /** How each part of a project gets into a copy. What is not named here is copied. */
 export interface CopyPlan {
   project: Project;
-  repositories: Repository[];
+  survey: Survey;
   /** Folders that are shared through an overlay, which keeps what the agent writes apart. */
   overlays: [RawPath, Untracked][];
   /** Large data that is mounted read-only. */
@@ -41,9 +40,10 @@ const isSecret = (file: RawPath) => isSecretFile(path.basename(file).toLowerCase
 
 export async function planCopy(project: Project, { mounts, canOverlay }: Abilities): Promise<CopyPlan> {
   const { root } = project;
-  const { files, untracked, repositories } = await survey(project, root);
+  const found = await survey(project, root);
+  const { files, untracked } = found;
   const plan: CopyPlan = {
-    ...{ project, repositories, overlays: [], readOnly: [], generated: [] },
+    ...{ project, survey: found, overlays: [], readOnly: [], generated: [] },
     transient: [...files.keys()].filter(isSecret),
     hasPython: [...files.keys()].some((file) => PYTHON_PROJECT.test(file)),
     isCostly: files.size > COSTLY_FILES,
@@ -69,8 +69,8 @@ export async function planCopy(project: Project, { mounts, canOverlay }: Abiliti
     } else if (canMount && isData && (await exceeds(root, entry, ...HUGE_DATA))) plan.readOnly.push(entry);
     else {
       plan.isCostly = true;
-      for await (const found of isData ? walk(root, entry) : []) {
-        plan.transient.push(...found.flatMap(([file, each]) => (each.isFile() && isSecret(file) ? file : [])));
+      for await (const entries of isData ? walk(root, entry) : []) {
+        plan.transient.push(...entries.flatMap(([file, each]) => (each.isFile() && isSecret(file) ? file : [])));
       }
     }
   }

@@ -132,7 +132,8 @@ const VERBS = byName<Verb>({
   'branch tag': branchOrTag,
   'checkout switch': (call) => {
     const creates =
-      /^(-b|-c|--create)$/.test(call.args.filter((arg) => arg !== '-q')[0] ?? '') && parse(call).operands.length === 1;
+      /^(-q?[bc]|--create)$/.test(call.args.filter((arg) => arg !== '-q')[0] ?? '') &&
+      parse(call).operands.length === 1;
     if (!creates || parse(call).has('-f --force --discard-changes')) call.flag('discards-work');
     changes(call);
   },
