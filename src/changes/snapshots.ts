@@ -101,7 +101,7 @@ export class Snapshots {
 
   async #attempt(options: SurveyOptions): Promise<Snapshot> {
     const found = await survey(this.project, this.root, { ...options, only: this.only });
-    const last = this.#indexed;
+    const last = statOf(this.index) && this.#indexed;
     this.#indexed = undefined;
     const tree = await this.#write(found, last);
     this.#indexed = { ...found, tree };

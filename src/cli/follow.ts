@@ -9,8 +9,8 @@ import { indent, remark, StatusLine } from './terminal.ts';
 
 /** Whether the person at the terminal allows a call. It stops asking when their input ends or the run stops waiting. */
 async function personAllows(agents: Agents, run: RunRecord): Promise<boolean> {
-  const { request_id, tool, command, path, concern } = permissionOf(run) ?? {};
-  remark(`The agent asks to make this call:\n${indent(`${tool}: ${command ?? path}`)}\n${concern}`);
+  const { request_id, tool, command, path, host, concern } = permissionOf(run) ?? {};
+  remark(`The agent asks to make this call:\n${indent(`${tool}: ${command ?? path ?? host}`)}\n${concern}`);
   process.stderr.write('Allow it? [y/N] ');
   const terminal = createInterface({ input: process.stdin });
   const onChange = (now: RunRecord) => permissionOf(now)?.request_id !== request_id && terminal.close();

@@ -38,6 +38,7 @@ export function renderRun(run: RunReport): string {
       `verification: ${verification.command} (${verification.passed ? 'passed' : `exit ${verification.exit_code}`})`,
     verification?.output_tail && indent(verification.output_tail),
     run.denied && `denied calls: ${run.denied}`,
+    run.blocked.length > 0 && `blocked: ${run.blocked.join(', ')}`,
     run.usage && `usage: ${usageLine(run.usage)}${run.model ? `, ${run.model}` : ''}`,
     ...run.notes.map((note) => `note: ${forCli(note)}`),
     run.next && `next: ${forCli(run.next)}`,

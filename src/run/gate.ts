@@ -1,29 +1,23 @@
 import type { Permission, ToolCall } from '../child/protocol.ts';
 import { judge, type Verdict } from '../guard/judge.ts';
 import type { Facts } from '../guard/supervisor/question.ts';
-import { supervise } from '../guard/supervisor/supervise.ts';
-import { type Host, tiersFor } from '../guard/supervisor/tiers.ts';
 import { REDACTED, type Secrets } from '../secrets/redactor.ts';
-import type { Machine } from './machine.ts';
-import { runReviewer } from './reviewer.ts';
 import type { Run } from './run.ts';
 import type { Site } from './site.ts';
+import { askSupervisor, type SupervisorParts } from './supervisor.ts';
 
 /** Decides one tool call before it runs. */
 export type Gate = (call: ToolCall) => Promise<Permission>;
 
-export interface GateParts {
-  machine: Machine;
+export interface GateParts extends SupervisorParts {
   secrets: Secrets;
-  /** Asked on each escalation, as a host's offers are known only once it has connected. */
-  host(): Host;
 }
 
 type Decision = { allow: boolean; by: string; reason?: string };
 
 /** Asks the guard and then, if need be, a supervisor, and puts the verdict in the transcript. */
-export function gateFor({ machine, secrets, host }: GateParts, run: Run, site: Site): Gate {
-  const { settings } = machine;
+export function gateFor(parts: GateParts, run: Run, site: Site): Gate {
+  const { settings } = parts.machine;
   let hasWritten = run.record.number > 1;
 
   function verdictOn(call: ToolCall): Pick<Verdict, 'decision'> & Partial<Verdict> {
@@ -51,27 +45,14 @@ export function gateFor({ machine, secrets, host }: GateParts, run: Run, site: S
       paths,
       workspace: site.cwd,
     };
-    const note = (by: string, text: string) =>
-      run.log({ type: 'verdict', id: call.id, decision: 'escalate', by, reason: text });
-
-    note('guard', reason);
-    const ruling = await supervise(run.clean(facts), {
-      tiers: tiersFor(settings, {
-        host: host(),
-        runCommand: (reviewer, input, signal) => runReviewer(machine, reviewer, input, signal),
-        parent: (parked, signal) => run.park(parked, signal),
-      }),
-      timeoutMs: settings.supervisorTimeoutMs,
-      signal: run.signal,
-      onError: (tier, message) => note(tier, `Could not be asked: ${message}`),
-    });
+    const ruling = await askSupervisor(parts, run, call.id, facts);
     const refusal = ['Not approved.', ruling.reason, reason].filter(Boolean).join(' ');
     return ruling.allow ? ruling : { ...ruling, reason: refusal };
   }
 
   return async (call) => {
     // Until a call has written to the copy, it has no secret that the workspace lacks.
-    await run.refreshSecrets(secrets, hasWritten ? site.copy?.workFolder : undefined);
+    await run.refreshSecrets(parts.secrets, hasWritten ? site.copy?.workFolder : undefined);
     hasWritten ||= call.tool !== 'Read';
     const { decision, ...verdict } = verdictOn(call);
     const { allow, by, reason } =

@@ -38,7 +38,7 @@ export class Site {
 
   /** What the guard judges calls against. */
   get scope(): Scope {
-    const { home, sessionRoot, writable, allowShell } = this.machine.settings;
+    const { home, sessionRoot, writable, readable, allowShell } = this.machine.settings;
     const { copy } = this;
     const temp = this.sandbox.kind === 'bubblewrap' ? '/tmp' : this.folders.temp;
     return {
@@ -47,7 +47,11 @@ export class Site {
       sessionRoot,
       scratch: [temp, ...writable],
       // Claude Code saves long command output for the model to read.
-      readable: [path.join(this.folders.claudeHome, 'projects'), ...(copy ? [copy.root, copy.project.root] : [])],
+      readable: [
+        path.join(this.folders.claudeHome, 'projects'),
+        ...readable,
+        ...(copy ? [copy.root, copy.project.root] : []),
+      ],
       locate: copy && ((file) => copy.locate(file)),
       readOnly: this.readOnly,
       shell: allowShell,
@@ -99,7 +103,7 @@ export class Site {
       readOnly: this.readOnly,
       temp: this.folders.temp,
       writable: [...writable, ...settings.writable],
-      readable,
+      readable: [...readable, ...settings.readable],
       home: settings.home,
       sessionRoot: settings.sessionRoot,
       env: this.#env,

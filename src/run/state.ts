@@ -1,6 +1,7 @@
 import type { Ending, RunRecord, Working } from '../store/records.ts';
 
 const STORED_PATHS = 1000;
+const STORED_HOSTS = 10;
 
 /** What can happen to a run. */
 export type RunEvent =
@@ -12,6 +13,7 @@ export type RunEvent =
   | { type: 'permission'; permission?: Working['permission'] }
   | ({ type: 'metered'; tokensPerSecond?: number } & Pick<RunRecord, 'usage' | 'usageByModel' | 'model'>)
   | { type: 'denied' }
+  | { type: 'blocked'; host: string }
   /** A message from the parent changed how the run is judged. */
   | ({ type: 'steered' } & Pick<RunRecord, 'command' | 'editsChecks'>)
   | { type: 'answered'; result: string }
@@ -49,6 +51,8 @@ export function advance(run: RunRecord, event: RunEvent): RunRecord {
       return { ...run, permission: event.permission };
     case 'denied':
       return { ...run, denied: run.denied + 1 };
+    case 'blocked':
+      return { ...run, blocked: [...new Set([...(run.blocked ?? []), event.host])].slice(0, STORED_HOSTS) };
     case 'ended': {
       const { phase: _, activity: __, permission: ___, tokensPerSecond: ____, ...facts } = run;
       return { ...facts, ...event.ending, isUnrecorded: event.isUnrecorded };

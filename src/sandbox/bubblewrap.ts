@@ -82,6 +82,7 @@ export function withBubblewrap(program: string, confinement: Confinement): Wrapp
   const rules = rulesFor(confinement, requests);
   const prefix = [
     ...[program, '--die-with-parent', '--new-session', '--unshare-pid', '--unshare-ipc', ...capabilities(confinement)],
+    ...(confinement.network ? ['--unshare-net'] : []),
     ...['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--bind', confinement.temp, TMP],
     ...mountsFor(rules, confinement),
     ...['--chdir', confinement.cwd, '--'],

@@ -43,6 +43,11 @@ export interface Confinement {
   copy?: CopyView;
   /** In place, whether the workspace and its git folder are read-only. */
   readOnly: boolean;
+  /**
+   * Closes the network. On Linux the command gets a loopback of its own. On macOS, which cannot give it one, it may
+   * connect only to these ports on the machine's, and to those that it listens on itself where that can be told.
+   */
+  network?: { loopbackPorts: number[] };
   /** The agent's private temporary folder, which exists and lies in `sessionRoot`. On Linux it appears as `/tmp`. */
   temp: string;
   writable: string[];

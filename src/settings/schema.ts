@@ -110,6 +110,11 @@ export const VARIABLES = {
   GSA_RUN_TIMEOUT: { schema: seconds(), default: '1800', about: 'Time for one run, from when it leaves the queue.' },
   GSA_TOKEN_BUDGET: { schema: count(1), about: 'Tokens for one run: input, output and cached. Unset, no ceiling.' },
   GSA_VERIFY_TIMEOUT: { schema: seconds(), default: '300', about: 'Time for the verification command.' },
+  GSA_BASELINE: {
+    schema: flag(),
+    default: 'on',
+    about: 'Also runs the verification on the starting files. Off, for checks too costly to run twice.',
+  },
   GSA_REPAIR_ROUNDS: { schema: count(0), default: '2', about: 'Times that a child may repair a failed verification.' },
   GSA_IDLE_TIMEOUT: { schema: seconds(), default: '900', about: 'Then an idle child or spare is released.' },
   GSA_SUMMARY_TOKENS: { schema: count(1), default: '2000', about: 'Longer answers are condensed.' },
@@ -131,6 +136,19 @@ export const VARIABLES = {
   GSA_WRITABLE: {
     schema: list(/[,:]/),
     about: 'Further folders that children may write, separated by commas or as in `PATH`.',
+  },
+  GSA_READABLE: {
+    schema: list(/[,:]/),
+    about: 'Further folders that children may read, separated by commas or as in `PATH`.',
+  },
+  GSA_NETWORK: {
+    schema: list(/[,\s]/),
+    about:
+      'Further hosts or `host:port` that children may reach, separated by commas. A loopback one is reached at its usual address. `open` lifts the limit.',
+  },
+  GSA_ALLOW: {
+    schema: list(/,/),
+    about: 'Command prefixes that are never escalated, separated by commas. It lifts no denial.',
   },
   GSA_PASS_ENV: {
     schema: list(/[,:\s]/),

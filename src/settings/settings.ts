@@ -83,6 +83,7 @@ export function loadSettings(env: Environment, cwd: string) {
     runTimeoutMs: values.GSA_RUN_TIMEOUT * 1000,
     tokenBudget: values.GSA_TOKEN_BUDGET,
     verifyTimeoutMs: values.GSA_VERIFY_TIMEOUT * 1000,
+    baseline: values.GSA_BASELINE,
     repairRounds: values.GSA_REPAIR_ROUNDS,
     idleTimeoutMs: values.GSA_IDLE_TIMEOUT * 1000,
     summaryTokens: values.GSA_SUMMARY_TOKENS,
@@ -93,6 +94,9 @@ export function loadSettings(env: Environment, cwd: string) {
     allowWrite: values.GSA_ALLOW_WRITE,
     allowShell: values.GSA_ALLOW_SHELL,
     writable: (values.GSA_WRITABLE ?? []).map(folder),
+    readable: (values.GSA_READABLE ?? []).map(folder),
+    network: values.GSA_NETWORK ?? [],
+    allow: values.GSA_ALLOW ?? [],
     passEnv: values.GSA_PASS_ENV ?? [],
     debug: values.GSA_DEBUG,
   };

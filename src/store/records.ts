@@ -67,6 +67,8 @@ const runFacts = z.object({
   /** Set when the settings alone do not tell which model answered. */
   model: z.string().optional(),
   denied: z.number(),
+  /** The hosts that the sandbox refused. */
+  blocked: z.array(z.string()).optional(),
   notes: z.array(z.string()),
 });
 

@@ -8,11 +8,17 @@ import type { Uses } from '../parts.ts';
 /** Answers a parked call, once. Gives its run. */
 export function respond(
   { runner }: Uses<'runner'>,
-  request: { request_id: string; allow: boolean; reason?: string },
+  request: { request_id: string; allow: boolean; reason?: string; remember?: boolean },
 ): RunRecord {
   const requestId = unquote(request.request_id).toLowerCase();
   const run = runner.live.get(parseId(requestId.split(':')[0] ?? '')?.agentId ?? '');
-  if (run?.respond(requestId, { allow: request.allow, reason: request.reason && oneLine(request.reason, 2000) }))
+  if (
+    run?.respond(requestId, {
+      allow: request.allow,
+      remember: request.allow && request.remember,
+      reason: request.reason && oneLine(request.reason, 2000),
+    })
+  )
     return run.record;
   throw new Refusal(
     `No request "${oneLine(requestId, 60)}" is waiting here: it is unknown, was already answered, timed out or ` +

@@ -43,6 +43,7 @@ function nextStep(run: RunRecord, { unapplied, closed }: Standing, tight: boolea
       (run.conflicts
         ? 'Nothing landed, as the workspace has other edits in the conflicts. The work is kept: with glm_changes, diff it, apply it once those edits are out of the way, or discard it.'
         : 'The changes wait: apply or discard them with glm_changes.'),
+    run.blocked && 'To let agents reach a blocked host, name it in GSA_NETWORK.',
     head(installAdvice(run.install) ?? '', 400),
   ];
   return steps.filter(Boolean).join(' ') || undefined;
@@ -101,6 +102,7 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
     usage: tight ? undefined : usageReport(run.usage),
     model: tight ? undefined : run.model,
     denied: run.denied || undefined,
+    blocked: listWithin(run.blocked ?? [], room),
     notes: listWithin(run.notes, Math.max(room, tight ? 0 : 200)),
     elapsed_seconds: tight ? undefined : seconds((working ? now : run.activeAt) - run.createdAt),
     next: nextStep(run, standing, tight),

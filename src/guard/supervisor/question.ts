@@ -5,6 +5,8 @@ export interface Facts {
   tool: string;
   command?: string;
   path?: string;
+  /** For a connection: `host:port`. */
+  host?: string;
   /** The guard's rule, and why that rule could not allow the call. */
   rule: string;
   concern: string;
@@ -15,6 +17,8 @@ export interface Facts {
 export interface Ruling {
   allow: boolean;
   reason?: string;
+  /** Allows the like of this call for the rest of the agent's life, or this host in the workspace. */
+  remember?: boolean;
 }
 
 /** One way to get a ruling. It throws when it cannot be asked, and stops waiting when `signal` aborts. */

@@ -10,6 +10,7 @@ export const respond = defineTool({
     request_id: z.string(),
     allow: z.boolean(),
     reason: z.string().optional().describe('Passed to the sub-agent with a denial.'),
+    remember: z.boolean().optional().describe('Also allow its like from now on.'),
     wait_seconds: waitSeconds.describe('Default 0.'),
   },
   run: async (args, context) => reportAfter(context, context.agents.respond(args), args.wait_seconds),
