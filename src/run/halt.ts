@@ -16,7 +16,7 @@ export class Halt extends Error {
 
   static from(error: unknown): Halt {
     if (error instanceof Halt) return error;
-    const isFull = /ENOSPC|EDQUOT|No space left/.test(messageOf(error));
+    const isFull = /ENOSPC|EDQUOT|No space left|Out of diskspace|quota exceeded/.test(messageOf(error));
     return new Halt(
       'crashed',
       isFull ? 'The disk is full. Free some space, as with `gsa prune`: no edit is lost.' : messageOf(error),
