@@ -1,6 +1,7 @@
 import { Copies } from '../changes/copy/copies.ts';
 import { Projects } from '../changes/projects.ts';
 import type { Host } from '../guard/supervisor/tiers.ts';
+import { Baselines } from '../run/baselines.ts';
 import { Children } from '../run/children.ts';
 import { openMachine } from '../run/machine.ts';
 import { Runner } from '../run/runner.ts';
@@ -39,7 +40,8 @@ export function assemble(settings: Settings, { self, host = () => ({}), keepSpar
   const sites = new Sites(machine, projects, copies, claims);
   const idleLimits = { idleTimeoutMs: settings.idleTimeoutMs, mostIdle: LIMITS.idleChildren };
   const children = new Children(store, idleLimits, (agentId) => copies.releaseIfIdle(agentId));
-  const runner = new Runner({ machine, secrets, host, store, sites, children }, projects, claims);
+  const baselines = new Baselines({ machine, claims }, sites);
+  const runner = new Runner({ machine, secrets, host, store, claims, sites, children, baselines }, projects);
   const recovery = new Recovery({ store, claims, trash, projects, copies, runner });
   const spare = keepSpare ? new Spare({ machine, claims, trash, sites, copies, children }) : undefined;
   return { settings, store, claims, trash, secrets, machine, projects, copies, children, runner, recovery, spare };

@@ -36,7 +36,7 @@ interface Window {
  */
 export class InPlaceRecorder implements Recorder {
   recorded = NOTHING_RECORDED;
-  readonly #snapshots: Snapshots;
+  readonly snapshots: Snapshots;
   readonly #steps = new PQueue({ concurrency: 1 });
   readonly #running = new Set<string>();
   #window?: Window;
@@ -52,7 +52,7 @@ export class InPlaceRecorder implements Recorder {
       new ObjectStore(project.git, storeFolder),
       path.join(storeFolder, `index-${changes.agent.id}`),
     ];
-    this.#snapshots = new Snapshots(project, store, index, project.root, project.prefix);
+    this.snapshots = new Snapshots(project, store, index, project.root, project.prefix);
   }
 
   /** The first snapshot reads every file, so it is taken ahead. */
@@ -104,12 +104,12 @@ export class InPlaceRecorder implements Recorder {
   }
 
   #snapshot(): Promise<Snapshot> {
-    return this.#snapshots.take(ownFiles(this.changes.ledger, this.project.prefix));
+    return this.snapshots.take(ownFiles(this.changes.ledger, this.project.prefix));
   }
 
   async #since(base: Snapshot): Promise<Changeset & Pick<Recorded, 'large'>> {
     const { root, prefix } = this.project;
-    const found = await this.#snapshots.since(base);
+    const found = await this.snapshots.since(base);
     // Undo cannot bring back a file that was never stored, so it must not delete one that has only been moved.
     const isAnyGone = base.untracked.some(([file]) => !statAt(root, file));
     const deleted = new Set(found.edits.map(({ from, to }) => !to && from?.oid));
@@ -152,7 +152,7 @@ export class InPlaceRecorder implements Recorder {
 
   async #record(found: Changeset, large: RawPath[] = []): Promise<void> {
     const { changes, run } = this;
-    await changes.objects.copyFrom(this.#snapshots.store, contentsOf([found]));
+    await changes.objects.copyFrom(this.snapshots.store, contentsOf([found]));
     const { landed } = changes.ledger;
     const all = combine([...landed.filter((step) => step.run === run), found]);
     const steps = all.edits.length + all.folders.length > 0 ? [{ run, ...all }] : [];

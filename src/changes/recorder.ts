@@ -3,6 +3,7 @@ import { readRecord, writeRecord } from '../store/files.ts';
 import type { Ledger } from '../store/ledger.ts';
 import type { Changeset } from './edits.ts';
 import { below, type RawPath } from './raw-path.ts';
+import type { Snapshots } from './snapshots.ts';
 
 /** What a run has changed so far, relative to its workspace. */
 export interface Recorded {
@@ -18,6 +19,7 @@ export const NOTHING_RECORDED: Recorded = { changes: { edits: [], folders: [] },
 /** Puts what one run changes into its agent's ledger. Calls never overlap, except `beforeCall` and `afterCall`. */
 export interface Recorder {
   readonly recorded: Recorded;
+  readonly snapshots?: Snapshots;
   /** Runs while the model thinks. No tool call starts before it has resolved. */
   beginTurn(): Promise<void>;
   /** Before a call that can write. */

@@ -25,13 +25,15 @@ const isSameStamp = (a: Stamp, b: Stamp) => a.ino === b.ino && a.ctimeMs === b.c
 
 /** Takes snapshots of one folder. Git reads only the files that have changed since `index` was last written. */
 export class Snapshots {
+  first?: Snapshot;
+  latest?: Snapshot;
   /** What the index holds, if this object has written it. */
   #indexed?: Survey & { tree: string };
   /** The paths in the snapshot that `take` last gave. */
   #taken?: { tree: string; files: RawPath[] };
 
   constructor(
-    private readonly project: Project,
+    readonly project: Project,
     readonly store: ObjectStore,
     private readonly index: string,
     private readonly root: string,
@@ -108,7 +110,9 @@ export class Snapshots {
     const modes: Snapshot['modes'] = [];
     for (const [file, stamp] of found.files)
       if (modeOf(stamp) !== gitMode(modeOf(stamp))) modes.push([file, modeOf(stamp)]);
-    return { tree, takenAt: found.startedAt, modes, folders: found.folders, untracked: [...found.untracked] };
+    this.latest = { tree, takenAt: found.startedAt, modes, folders: found.folders, untracked: [...found.untracked] };
+    this.first ??= this.latest;
+    return this.latest;
   }
 
   /** Brings the index up to date, and gives its tree. Without `last`, git checks every file against the index. */

@@ -35,7 +35,12 @@ export function renderRun(run: RunReport): string {
     run.conflicts.length > 0 && `conflicts: ${run.conflicts.join(', ')}`,
     run.checks_changed.length > 0 && `checks changed: ${run.checks_changed.join(', ')}`,
     verification &&
-      `verification: ${verification.command} (${verification.passed ? 'passed' : `exit ${verification.exit_code}`})`,
+      `verification: ${verification.command} (${verification.passed ? 'passed' : `exit ${verification.exit_code}`}${verification.before ? `, ${verification.before} before` : ''})`,
+    verification?.tests &&
+      `tests: ${Object.entries(verification.tests)
+        .map(([name, count]) => `${count} ${name}`)
+        .join(', ')}`,
+    run.repairs && `repairs: ${run.repairs}`,
     verification?.output_tail && indent(verification.output_tail),
     run.denied && `denied calls: ${run.denied}`,
     run.blocked.length > 0 && `blocked: ${run.blocked.join(', ')}`,
@@ -65,7 +70,7 @@ export function eventParts(event: EventReport): [heading: string, body?: string]
       return [event.failed ? 'error' : 'result', event.text];
     case 'verification':
       return [
-        `verification${event.with_original_checks ? ' with the original checks' : ''}: exit ${event.exit_code}`,
+        `verification${event.with_original_checks ? ' with the original checks' : event.before_the_work ? ' before the work' : ''}: exit ${event.exit_code}`,
         lines(event.command, event.text),
       ];
     case 'end':

@@ -1,36 +1,44 @@
 // The stages of one run, in order. Each `using` gives its stage's clean-up, which runs however the run ends.
+
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentChanges } from '../changes/agent-changes.ts';
 import type { Recorder } from '../changes/recorder.ts';
+import type { ToolCall } from '../child/protocol.ts';
 import { maskSessions } from '../child/session-files.ts';
 import { debug } from '../common/debug.ts';
 import type { Lease, Relay } from '../relay/relay.ts';
+import type { Claims } from '../store/claims.ts';
 import type { Ending } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
+import type { Baseline, Baselines } from './baselines.ts';
+import { Ceilings } from './ceilings.ts';
+import { sharesServices } from './check.ts';
 import type { Children, Session } from './children.ts';
-import { examine } from './examine.ts';
+import { type ExamineParts, examine } from './examine.ts';
 import { type GateParts, gateFor } from './gate.ts';
 import { Halt } from './halt.ts';
 import { planLaunch } from './launch.ts';
 import { openingMessage } from './opening.ts';
+import { baselineNotice, wrapUpNotice } from './prompts.ts';
 import type { Run } from './run.ts';
 import type { Site } from './site.ts';
 import type { Sites } from './sites.ts';
 import { condense } from './summary.ts';
 import { takeTurn } from './turn.ts';
-import { verifyAndRepair } from './work.ts';
+import { endingOf, work } from './work.ts';
 
 export interface ExecuteParts extends GateParts {
   store: Store;
   sites: Sites;
   children: Children;
+  claims: Claims;
+  baselines: Baselines;
 }
 
-function limitTime(run: Run, timeoutMs: number): Disposable {
-  const message = `The run reached its limit of ${timeoutMs / 1000} s, which GSA_RUN_TIMEOUT sets.`;
-  const timer = setTimeout(() => run.halt(new Halt('timeout', message)), timeoutMs);
-  return { [Symbol.dispose]: () => clearTimeout(timer) };
-}
+/** A quick check's failure is worth this wait, as it saves the child a step. */
+const BASELINE_WAIT_MS = 2500;
 
 /** Afterwards, says what stayed behind and clears the copy of what must not lie there. */
 function occupy(run: Run, site: Site, recorder: Recorder, changes: AgentChanges): Disposable {
@@ -87,39 +95,89 @@ function openLease(run: Run, relay: Relay, token: string, maxSteps: number, reco
   });
 }
 
+/** Waits a little for the baseline, and then has what the child should know reach it as it works. */
+async function openBriefing(run: Run, ceilings: Ceilings, baseline: Baseline | undefined, isShared: boolean) {
+  const unsent: string[] = [];
+  const ready = baseline?.result.then((result) => result && unsent.push(baselineNotice(result)));
+  if (ready) await Promise.race([ready, sleep(BASELINE_WAIT_MS, undefined, { ref: false }), once(run.signal, 'abort')]);
+  let isWarned = false;
+  return {
+    first: unsent.splice(0),
+    async beforeCall({ tool }: ToolCall): Promise<string[]> {
+      // On a shared loopback, the child's servers and the baseline's would answer each other's tests.
+      if (isShared && tool === 'Bash') await ready;
+      if (!isWarned && ceilings.isNear && ceilings.stepsLeft > 0) {
+        isWarned = true;
+        unsent.push(wrapUpNotice(ceilings.stepsLeft));
+      }
+      return unsent.splice(0);
+    },
+  };
+}
+
 async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lands: boolean): Promise<Ending> {
-  const { machine, store, sites, children } = parts;
+  const { machine, store, sites, children, baselines } = parts;
   const { agent, record, signal } = run;
-  const { runTimeoutMs, repairRounds, summaryTokens } = machine.settings;
-  const maxSteps = agent.maxSteps ?? machine.settings.maxSteps;
-  using _limit = limitTime(run, runTimeoutMs);
+  const { repairRounds, summaryTokens } = machine.settings;
+  using ceilings = new Ceilings(run, machine.settings);
   run.emit({ type: 'phase', phase: 'running' });
 
-  const site = await sites.open(
-    agent,
-    agent.isolation === 'none' && changes.ledger.waiting.length === 0,
-    record.createdAt,
-  );
-  const recorder = await sites.recorder(site, { number: record.number, lands }, signal);
+  const inPlace = agent.isolation === 'none' && changes.ledger.waiting.length === 0;
+  const site = await sites.open(agent, inPlace, record.createdAt);
+  const recorder = await sites.recorder(site, { number: record.number, lands }, run.endSignal);
   using _site = occupy(run, site, recorder, changes);
+  if (run.standingAnswer !== undefined) return verifyOnly(run, { ...parts, site, changes, recorder });
 
   const launch = await planLaunch(machine, site, agent);
   signal.throwIfAborted();
   const session = await children.checkOut(agent.id, record.number, launch);
   await using _child = attend(run, children, session, site.folders.claudeHome);
-  using lease = openLease(run, await machine.relay(), session.token, maxSteps, recorder);
+  using lease = openLease(run, await machine.relay(), session.token, ceilings.maxSteps, recorder);
+  ceilings.lease = lease;
 
-  const turnParts = { site, child: session.child, lease, gate: gateFor(parts, run, site), recorder, summaryTokens };
-  await takeTurn(run, turnParts, openingMessage(store, run, site, session), record.messageId);
-  const ending = await verifyAndRepair(run, {
-    turn: (prompt) => takeTurn(run, turnParts, site.localise(prompt)),
-    examine: () => examine(run, { machine, store, sites, site, changes, recorder }),
-    mayRepair: (rounds) => !site.readOnly && rounds < repairRounds && lease.usage.steps < maxSteps,
-  });
+  // The copy is made while the child starts and the model thinks about its first step.
+  const beginTurn = () => recorder.beginTurn().catch((error) => run.halt(Halt.from(error)));
+  const begun = beginTurn();
+  await using _begun = { [Symbol.asyncDispose]: () => begun };
+  await using baseline = baselines.start(run, site, recorder, changes, begun);
+  const firstTurn = [Promise.all([begun, inPlace && baseline?.copied])];
+  const { first, beforeCall } = await openBriefing(run, ceilings, baseline, sharesServices(machine, site));
 
-  if (run.record.result !== run.answer) await condense(run, session.child, lease, summaryTokens);
+  const begin = () => firstTurn.pop() ?? beginTurn();
+  const turnParts = {
+    site,
+    child: session.child,
+    lease,
+    gate: gateFor(parts, run, site),
+    recorder,
+    summaryTokens,
+    begin,
+    beforeCall,
+  };
+  const messageIds = [record.messageId];
+  const steps = {
+    turn: (prompt: string) => takeTurn(run, turnParts, site.localise(prompt), messageIds.pop()),
+    examine: () => examine(run, { ...parts, site, changes, recorder, baseline }),
+    mayGoOn: () => !signal.aborted && ceilings.stepsLeft > 0,
+    repairRounds: site.readOnly ? 0 : repairRounds,
+  };
+  const ending = await work(run, steps, [openingMessage(store, run, site, session), ...first].join('\n\n'));
+
+  if (record.number > 1 && !site.readOnly && run.record.changedCount === 0) run.note('Nothing changed in this run.');
+  if (run.record.result !== run.answer && !signal.aborted) await condense(run, session.child, lease, summaryTokens);
   // A time limit that falls on the summary costs only the summary.
-  return signal.aborted && !Halt.from(signal.reason).reason ? Halt.cancelled().ending : ending;
+  return run.endSignal.aborted && !Halt.from(run.endSignal.reason).reason ? Halt.cancelled().ending : ending;
+}
+
+/** Judges the agent's work again, for a caller who accepts its edits to the checks. */
+async function verifyOnly(run: Run, parts: ExamineParts): Promise<Ending> {
+  run.steerable = false;
+  run.inbox.length = 0;
+  run.emit({ type: 'answered', result: run.standingAnswer ?? '' });
+  run.note('The edits were accepted and verified again, without a turn of the model.');
+  await parts.recorder.beginTurn();
+  await parts.recorder.endTurn();
+  return endingOf(await examine(run, parts));
 }
 
 /** Has the child do the work, and gives how that ended. Never rejects: whatever goes wrong becomes the ending. */
@@ -132,7 +190,7 @@ export async function execute(run: Run, parts: ExecuteParts, changes: AgentChang
     const gone = `The workspace ${workspace} was moved or deleted. Put it back to go on.`;
     run.halt(Halt.from(existsSync(workspace) ? error : gone));
     await parts.children.stop(run.agent.id);
-    return run.clean(Halt.from(run.signal.reason).ending);
+    return run.clean(Halt.from(run.endSignal.reason ?? run.signal.reason).ending);
   } finally {
     run.steerable = false;
   }

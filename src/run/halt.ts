@@ -23,6 +23,11 @@ export class Halt extends Error {
     );
   }
 
+  /** Whether the run has only used up its allowance, so that its work is still worth verifying. */
+  get isCeiling(): boolean {
+    return this.reason === 'max_steps' || this.reason === 'timeout' || this.reason === 'token_budget';
+  }
+
   /** How a record shows it. */
   get ending(): Ending {
     if (!this.reason) return { state: 'cancelled' };

@@ -17,7 +17,7 @@ export function openingMessage(store: Store, run: Run, site: Site, session: Sess
       ...events.flatMap((event) => (event.type === 'prompt' && event.from === 'parent' ? event.text : [])),
     );
   }
-  const messages = [...missed, ...run.inbox.splice(0)].map((text) => site.localise(text));
+  const messages = [...missed, ...run.inbox.splice(0)];
   const said = [...messages, verificationNotice(site.localiseCommand(run.command))].join('\n\n');
   return lastCwd && lastCwd !== site.cwd ? `${said}\n\n${movedNotice(site.cwd)}` : said;
 }

@@ -61,9 +61,24 @@ export const verificationNotice = (command: string): string =>
 export const movedNotice = (cwd: string): string =>
   `The working folder is now ${cwd}. Paths from earlier no longer apply, and files may differ: read them again.`;
 
-export const repairPrompt = (command: string, { exitCode, output }: Verification): string =>
+const OLD_FAILURES =
+  'What failed before and has nothing to do with your task is not yours to mend: leave it, and say so.';
+
+export const baselineNotice = ({ passed, exitCode, output }: Verification): string =>
+  passed
+    ? 'The verification passed before you began, so passing it does not show that the task is done.'
+    : `Before you began, the verification failed with exit code ${exitCode}. ${OLD_FAILURES} End of its output:\n${tail(output, 4000)}`;
+
+/** `history` tells an old failure from a new one. */
+export const repairPrompt = (command: string, { exitCode, output }: Verification, history = ''): string =>
   `Verification failed with exit code ${exitCode}.\nCommand: ${command}\nEnd of its output:\n${tail(output, 8000)}\n\n` +
-  'Repair the cause without weakening the tests. Then report again on the whole task.';
+  `${history} Repair what your task covers, without weakening the tests. ${OLD_FAILURES} Then say briefly what you changed in this repair.`.trim();
+
+export const UNFINISHED_PROMPT =
+  'You stopped without an answer. If a step is left, take it now with a tool call. Otherwise give your final report.';
+
+export const wrapUpNotice = (stepsLeft: number): string =>
+  `This run is near its limit, with at most ${stepsLeft} replies left. Start nothing new: leave the files in a working state, and report what is done and what is left.`;
 
 export const condensePrompt = (tokens: number): string =>
   `Your report is too long. Condense it to at most ${Math.ceil(tokens / 2)} words, without using tools. ` +

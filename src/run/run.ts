@@ -24,11 +24,14 @@ export interface Assignment {
   /** True for the tasks of a parallel call. */
   inTeam: boolean;
   askedAt: number;
+  /** Set when the run only verifies again, with no turn of the model. It holds the answer that stands. */
+  standingAnswer?: string;
 }
 
 /** A run in flight in this process: its record, its transcript, and the ways to reach it from outside. */
 export class Run {
   readonly id: string;
+  readonly standingAnswer?: string;
   command: string;
   redactor: Redactor;
   /** Messages from the parent that the child has yet to get. */
@@ -39,12 +42,15 @@ export class Run {
   turnBegun?: Promise<unknown>;
   /** False once a message could no longer be acted on. */
   steerable = true;
-  /** The child's latest answer, in full. */
+  /** What the parent is told, in full. */
   answer = '';
+  /** What the child reported before a repair, which the repair's own report is added to. */
+  account = '';
   /** Resolves when the final record is out and the agent is free. Never rejects. */
   done: Promise<void> = Promise.resolve();
 
   readonly #stop = new AbortController();
+  readonly #end = new AbortController();
   readonly #parked = new Map<string, { facts: Facts; resolve(ruling: Ruling): void }>();
   #record: RunRecord;
   #saved: RunRecord;
@@ -55,13 +61,14 @@ export class Run {
   constructor(
     readonly agent: AgentRecord,
     record: RunRecord,
-    { command, redactor }: Assignment,
+    { command, redactor, standingAnswer }: Assignment,
     private readonly store: Store,
     private readonly onChange: (run: Run) => void,
   ) {
     this.id = runIdOf(record);
     this.#record = this.#saved = record;
     this.command = command;
+    this.standingAnswer = standingAnswer;
     this.redactor = redactor;
   }
 
@@ -69,14 +76,20 @@ export class Run {
     return this.#record;
   }
 
-  /** Aborts, with a `Halt` as its reason, when the run must stop. */
+  /** Aborts, with a `Halt` as its reason, when the child must stop. */
   get signal(): AbortSignal {
     return this.#stop.signal;
+  }
+
+  /** Aborts when all else must stop too. At a ceiling, the work is still verified. */
+  get endSignal(): AbortSignal {
+    return this.#end.signal;
   }
 
   /** The first cause is the one reported. */
   halt(halt: Halt): void {
     this.#stop.abort(halt);
+    if (!halt.isCeiling) this.#end.abort(halt);
   }
 
   /** Advances the record and wakes those who wait. The disk follows on the next `flush`. */

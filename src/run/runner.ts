@@ -4,7 +4,7 @@ import type { AgentChanges } from '../changes/agent-changes.ts';
 import type { Projects } from '../changes/projects.ts';
 import { attempt } from '../common/files.ts';
 import { noUsage } from '../relay/usage.ts';
-import type { Claims, Release } from '../store/claims.ts';
+import type { Release } from '../store/claims.ts';
 import type { AgentRecord, Ending, RunRecord } from '../store/records.ts';
 import { type ExecuteParts, execute } from './execute.ts';
 import { Halt } from './halt.ts';
@@ -58,7 +58,6 @@ export class Runner {
   constructor(
     private readonly parts: ExecuteParts,
     private readonly projects: Projects,
-    private readonly claims: Claims,
   ) {
     this.#queue = new RunQueue(parts.machine.settings.maxAgents);
   }
@@ -67,7 +66,7 @@ export class Runner {
   start(previous: AgentRecord, release: Release, assignment: Assignment): Run {
     const { store } = this.parts;
     const agent = { ...previous, runs: previous.runs + 1 };
-    const record = firstRecord(agent, this.claims.self, assignment);
+    const record = firstRecord(agent, this.parts.claims.self, assignment);
     const run = new Run(agent, record, assignment, store, () => this.events.emit(run.id, run.record));
     try {
       if (this.#closing) throw new Error('The server is shutting down.');
@@ -103,7 +102,7 @@ export class Runner {
     if (run.inbox.length > 0 && run.record.usage.steps > 0) {
       run.note('The run stopped before the child got your last message. Send it again.');
     }
-    for (const event of await land(this.claims, changes, run.record.number)) run.emit(run.clean(event));
+    for (const event of await land(this.parts.claims, changes, run.record.number)) run.emit(run.clean(event));
     this.#finish(
       run,
       ending,

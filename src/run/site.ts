@@ -25,9 +25,12 @@ export class Site {
     readonly sandbox: Sandbox,
     readonly agent: Pick<AgentRecord, 'id' | 'workspace' | 'profile'>,
     readonly copy?: Copy,
+    /** Gives a site beside the child's a temporary folder of its own. */
+    purpose = '',
   ) {
     this.cwd = copy ? path.join(copy.root, toText(copy.project.prefix)) : agent.workspace;
-    this.folders = machine.layout.agent(agent.id);
+    const folders = machine.layout.agent(agent.id);
+    this.folders = purpose ? { ...folders, temp: `${folders.temp}-${purpose}` } : folders;
     this.readOnly = isReadOnly(machine.settings, agent.profile);
   }
 

@@ -25,13 +25,18 @@ export class Sites {
     private readonly claims: Claims,
   ) {}
 
-  /** A site on which a child can start at once. Its copy gets its files from `fill`, or from its recorder. */
-  async open(agent: Site['agent'], inPlace: boolean, notBefore = Date.now()): Promise<Site> {
+  /** A site on which a child can start at once. Its copy gets its files from `fill`, or from its recorder. A `purpose` names a second copy. */
+  async open(agent: Site['agent'], inPlace: boolean, notBefore = Date.now(), purpose = ''): Promise<Site> {
     const sandbox = await this.machine.sandbox();
     const copy = inPlace
       ? undefined
-      : await this.copies.prepare(agent.id, await this.projects.open(agent.workspace), sandbox, notBefore);
-    return new Site(this.machine, sandbox, agent, copy);
+      : await this.copies.prepare(
+          purpose ? `${agent.id}-${purpose}` : agent.id,
+          await this.projects.open(agent.workspace),
+          sandbox,
+          notBefore,
+        );
+    return new Site(this.machine, sandbox, agent, copy, purpose);
   }
 
   async fill({ copy }: Site, signal: AbortSignal): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Ending, RunRecord, Working } from '../store/records.ts';
+import { baselineSchema, type Ending, type RunRecord, verificationSchema, type Working } from '../store/records.ts';
 
 const STORED_PATHS = 1000;
 const STORED_HOSTS = 10;
@@ -12,12 +12,13 @@ export type RunEvent =
   /** The call that waits for the parent, if there still is one. */
   | { type: 'permission'; permission?: Working['permission'] }
   | ({ type: 'metered'; tokensPerSecond?: number } & Pick<RunRecord, 'usage' | 'usageByModel' | 'model'>)
+  | { type: 'repairing' }
   | { type: 'denied' }
   | { type: 'blocked'; host: string }
   /** A message from the parent changed how the run is judged. */
   | ({ type: 'steered' } & Pick<RunRecord, 'command' | 'editsChecks'>)
   | { type: 'answered'; result: string }
-  | ({ type: 'verified' } & Pick<RunRecord, 'verification' | 'checksChanged'>)
+  | ({ type: 'verified' } & Pick<RunRecord, 'verification' | 'baseline' | 'checksChanged'>)
   | { type: 'ended'; ending: Ending; isUnrecorded?: boolean }
   // These can also follow the end, when changes are recorded late.
   | { type: 'noted'; text: string }
@@ -49,6 +50,18 @@ export function advance(run: RunRecord, event: RunEvent): RunRecord {
       return { ...run, activity: event.activity ?? run.activity };
     case 'permission':
       return { ...run, permission: event.permission };
+    case 'repairing':
+      return { ...run, phase: 'repairing', activity: undefined, repairs: (run.repairs ?? 0) + 1 };
+    case 'verified': {
+      const { verification, baseline, checksChanged } = event;
+      // Parsing drops what only the verdict needed, such as the name of every test.
+      return {
+        ...run,
+        verification: verificationSchema.optional().parse(verification),
+        baseline: baselineSchema.optional().parse(baseline),
+        checksChanged,
+      };
+    }
     case 'denied':
       return { ...run, denied: run.denied + 1 };
     case 'blocked':

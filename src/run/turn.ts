@@ -1,8 +1,10 @@
 import { filesOf } from '../changes/edits.ts';
 import type { Recorded, Recorder } from '../changes/recorder.ts';
 import type { Child, TurnEnd } from '../child/child.ts';
+import type { ToolCall } from '../child/protocol.ts';
 import { head } from '../common/text.ts';
 import type { Lease } from '../relay/relay.ts';
+import { isUnfinished } from './answers.ts';
 import type { Gate } from './gate.ts';
 import { Halt } from './halt.ts';
 import { Listener } from './listener.ts';
@@ -17,9 +19,14 @@ export interface TurnParts {
   gate: Gate;
   recorder: Recorder;
   summaryTokens: number;
+  /** Resolves when the files are ready for a turn. It runs while the model thinks, and never rejects. */
+  begin(): Promise<unknown>;
+  /** Awaited before each call. What it gives reaches the model with that call's result, and so costs no turn. */
+  beforeCall(call: ToolCall): Promise<string[]>;
 }
 
 export interface TurnResult {
+  text: string;
   changedFiles: boolean;
   /** Whether it ran a tool or took a message, either of which can change what the check finds. */
   acted: boolean;
@@ -41,11 +48,16 @@ export const changedEvent = ({ changes, large }: Pick<Recorded, 'changes' | 'lar
 export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messageId?: string): Promise<TurnResult> {
   const { site, child, lease, gate, recorder } = parts;
   const fail = (error: unknown) => run.halt(Halt.from(error));
+  if (run.signal.aborted) await parts.begin().then(() => recorder.endTurn());
   run.signal.throwIfAborted();
   const listener = new Listener(
     run,
     async (call) => {
       await begun;
+      for (const notice of await parts.beforeCall(call)) {
+        run.log({ type: 'prompt', from: 'server', text: notice });
+        child.steer(site.localise(notice));
+      }
       run.signal.throwIfAborted();
       const permission = await gate(call);
       if (!permission.allow || call.tool === 'Read') return permission;
@@ -66,20 +78,25 @@ export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messa
     steered = true;
     return child.steer(site.localise(text));
   };
-  // The copy is made while the model thinks about its first step.
-  const begun = recorder.beginTurn().catch(fail);
+  const begun = parts.begin();
   run.turnBegun = begun;
 
   const end = await answered;
   run.deliver = undefined;
   const halt = haltAfter(run, lease, end);
   if (halt) run.halt(halt);
-  run.answer = site.delocalise(run.clean((halt ? listener.lastMessage : end.text) || run.answer));
+  const text = site.delocalise(run.clean((halt ? listener.lastMessage : end.text) ?? ''));
+  if (run.account && !isUnfinished(text)) run.answer = `${run.account}\n\nAfter a repair: ${text}`;
+  else if (text.trim() && !run.account) run.answer = text;
   run.emit({ type: 'answered', result: within(parts.summaryTokens, run.answer) });
 
   await Promise.all([child.endCommands(), begun, site.clearWay({})]);
   await recorder.endTurn();
   run.emit(changedEvent(recorder.recorded));
   run.signal.throwIfAborted();
-  return { changedFiles: JSON.stringify(recorder.recorded.changes) !== before, acted: listener.usedTools || steered };
+  return {
+    text,
+    changedFiles: JSON.stringify(recorder.recorded.changes) !== before,
+    acted: listener.usedTools || steered,
+  };
 }

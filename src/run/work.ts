@@ -1,39 +1,78 @@
 import type { Ending } from '../store/records.ts';
+import { isUnfinished } from './answers.ts';
 import type { Finding } from './examine.ts';
-import { repairPrompt } from './prompts.ts';
+import { Halt } from './halt.ts';
+import { repairPrompt, UNFINISHED_PROMPT } from './prompts.ts';
 import type { Run } from './run.ts';
 import type { TurnResult } from './turn.ts';
 
-const ONLY_WITH_EDITS =
-  'Verification passes only with the edits to checks_changed, and fails with the originals. ' +
-  'If those edits were intended, continue with edits_checks: true.';
+const MOST_NUDGES = 2;
+const NO_ANSWER = 'The agent stopped without an answer, also when it was asked again.';
 
 export interface Steps {
   turn(prompt: string): Promise<TurnResult>;
   examine(): Promise<Finding>;
-  /** Whether one more round of repair is allowed, after this many. */
-  mayRepair(rounds: number): boolean;
+  /** Whether the child can take another turn. */
+  mayGoOn(): boolean;
+  repairRounds: number;
 }
 
-/** After the first turn: verifies, and goes on for as long as there is a message to answer or a failure to repair. */
-export async function verifyAndRepair(run: Run, { turn, examine, mayRepair }: Steps): Promise<Ending> {
-  let finding = await examine();
-  for (let repairs = 0, isStuck = false; ; ) {
+export const endingOf = (finding: Finding): Ending =>
+  finding.kind === 'passed' ? { state: 'completed' } : { state: 'completed_unverified', error: finding.reason };
+
+async function serverTurn(run: Run, { turn }: Steps, prompt: string): Promise<TurnResult> {
+  run.log({ type: 'prompt', from: 'server', text: prompt });
+  return turn(prompt);
+}
+
+/** Has the child answer a message from the parent, and asks again if it only stopped. */
+async function answer(run: Run, steps: Steps, prompt: string): Promise<boolean> {
+  run.emit({ type: 'phase', phase: 'running' });
+  run.account = '';
+  let { text } = await steps.turn(prompt);
+  for (let nudges = 0; isUnfinished(text) && nudges < MOST_NUDGES && steps.mayGoOn(); nudges++) {
+    ({ text } = await serverTurn(run, steps, UNFINISHED_PROMPT));
+  }
+  return !isUnfinished(text);
+}
+
+async function workAndRepair(run: Run, steps: Steps, opening: string): Promise<Ending> {
+  let hasAnswered = await answer(run, steps, opening);
+  let finding = await steps.examine();
+  for (let isStuck = false; ; ) {
+    const mayRepair = !isStuck && (run.record.repairs ?? 0) < steps.repairRounds && steps.mayGoOn();
     if (run.inbox.length > 0) {
-      run.emit({ type: 'phase', phase: 'running' });
-      isStuck = !(await turn(run.inbox.splice(0).join('\n\n'))).changedFiles && repairs > 0;
-      finding = await examine();
-    } else if (!finding.verification.passed && !finding.onlyWithEdits && !isStuck && mayRepair(repairs++)) {
-      const prompt = repairPrompt(run.command, finding.verification);
-      run.emit({ type: 'phase', phase: 'repairing' });
-      run.log({ type: 'prompt', from: 'server', text: prompt });
-      const { changedFiles, acted } = await turn(prompt);
+      hasAnswered = await answer(run, steps, run.inbox.splice(0).join('\n\n'));
+      finding = await steps.examine();
+    } else if (finding.kind === 'failed' && mayRepair) {
+      run.emit({ type: 'repairing' });
+      run.account = hasAnswered ? run.answer : '';
+      const { changedFiles, acted, text } = await serverTurn(
+        run,
+        steps,
+        repairPrompt(run.command, finding.verification, finding.reason),
+      );
       isStuck = !changedFiles;
+      hasAnswered ||= !isUnfinished(text);
       // A command can mend what snapshots do not show, such as an ignored folder of dependencies.
-      if (acted) finding = await examine();
+      if (acted) finding = await steps.examine();
     } else break;
   }
   run.steerable = false;
-  if (finding.verification.passed) return { state: 'completed' };
-  return { state: 'completed_unverified', error: finding.onlyWithEdits ? ONLY_WITH_EDITS : undefined };
+  return hasAnswered || finding.kind !== 'passed'
+    ? endingOf(finding)
+    : { state: 'completed_unverified', error: NO_ANSWER };
+}
+
+/** Has the child work, and verifies, for as long as there is a message to answer or a failure to repair. */
+export async function work(run: Run, steps: Steps, opening: string): Promise<Ending> {
+  try {
+    return await workAndRepair(run, steps, opening);
+  } catch (error) {
+    if (!(error instanceof Halt && error.isCeiling)) throw error;
+    // The work may well be done, and the parent needs no further run to find out.
+    const finding = await steps.examine();
+    const doubt = finding.kind === 'unearned' ? ` ${finding.reason}` : '';
+    return new Halt(error.reason, error.message + doubt).ending;
+  }
 }

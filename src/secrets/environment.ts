@@ -37,6 +37,10 @@ export function providerKeys(env: Environment): string[] {
   );
 }
 
+/** The names that `scrubbed` lacks only because they look secret, and that `GSA_PASS_ENV` could let in. */
+export const withheldVariables = (env: Environment, scrubbed: Environment): string[] =>
+  Object.keys(scrubEnvironment(env, Object.keys(env))).filter((name) => !(name in scrubbed) && !PARENTS.test(name));
+
 /** The environment for a child or a verification. `passEnv` lets names back in, but never a provider key. */
 export function scrubEnvironment(env: Environment, passEnv: string[]): Record<string, string> {
   const entries = Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined);

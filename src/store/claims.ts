@@ -12,7 +12,7 @@ export const HEARTBEAT_MS = 2000;
 const SILENCE_MS = 60_000;
 
 export interface Claim {
-  /** `agent` drives an agent. `writer` runs a command in place. `merge` lands or undoes. */
+  /** `agent` drives an agent. `writer` runs a command in place. `merge` lands or undoes. `check` verifies. */
   kind: string;
   agentId: string;
   owner: string;
@@ -76,7 +76,17 @@ export class Claims {
 
   /** Fails during another merge there, and while a command runs in place. */
   takeMerge(agentId: string, workspace: string): Release | undefined {
-    return this.#take('merge', agentId, workspace, (other) => other.kind !== 'agent' && overlaps(other, workspace));
+    return this.#take(
+      'merge',
+      agentId,
+      workspace,
+      (other) => /merge|writer/.test(other.kind) && overlaps(other, workspace),
+    );
+  }
+
+  /** Fails during another verification of this workspace. */
+  takeCheck(agentId: string, workspace: string): Release | undefined {
+    return this.#take('check', agentId, workspace, (other) => other.kind === 'check' && overlaps(other, workspace));
   }
 
   #take(kind: string, agentId: string, subject: string, isRival: (other: Claim) => boolean): Release | undefined {

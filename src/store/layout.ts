@@ -62,6 +62,7 @@ export class Layout {
     return {
       handoff: path.join(folder, 'handoff.json'),
       snapshots: path.join(folder, 'in-place.git'),
+      baselines: path.join(folder, 'baselines'),
       /** Where format 1 kept the changes of all agents. */
       formerSnapshots: path.join(folder, 'snapshots'),
     };

@@ -11,11 +11,20 @@ export const usageSchema = z.object({
   cost_usd: z.number().optional(),
 });
 
-const verification = z.object({
-  passed: z.boolean(),
-  exitCode: z.number(),
-  output: z.string(),
+const testSummary = z.object({
+  passed: z.number(),
+  failed: z.number(),
+  skipped: z.number(),
+  failedNames: z.array(z.string()),
+  /** The counts are not of single tests. */
+  isRough: z.boolean().optional(),
+  /** The runner would print no counts if all passed. */
+  isQuiet: z.boolean().optional(),
 });
+
+export const baselineSchema = z.object({ passed: z.boolean(), tests: testSummary.optional() });
+
+export const verificationSchema = baselineSchema.extend({ exitCode: z.number(), output: z.string() });
 
 export const agentSchema = z.object({
   id: z.string(),
@@ -61,7 +70,10 @@ const runFacts = z.object({
   /** Set when it ended before its changes could be recorded, as on a full disk. */
   isUnrecorded: z.boolean().optional(),
   result: z.string().optional(),
-  verification: verification.optional(),
+  verification: verificationSchema.optional(),
+  /** How the verification went on the starting files. */
+  baseline: baselineSchema.optional(),
+  repairs: z.number().optional(),
   usage: usageSchema,
   usageByModel: z.record(z.string(), usageSchema),
   /** Set when the settings alone do not tell which model answered. */
@@ -118,7 +130,13 @@ export const eventSchema = z.intersection(
       reason: z.string().optional(),
     }),
     z.object({ type: z.literal('result'), id: z.string(), text: z.string(), failed: z.boolean() }),
-    z.object({ type: z.literal('verification'), command: z.string(), originals: z.boolean(), ...verification.shape }),
+    z.object({
+      type: z.literal('verification'),
+      command: z.string(),
+      originals: z.boolean(),
+      baseline: z.boolean().optional(),
+      ...verificationSchema.shape,
+    }),
     /** The last event: the state, and the answer before it was condensed. */
     z.object({ type: z.literal('end'), state: z.string(), error: z.string().optional(), text: z.string() }),
   ]),
@@ -129,6 +147,8 @@ export type AgentRecord = z.infer<typeof agentSchema> & { runs: number };
 export type RunRecord = z.infer<typeof runSchema>;
 export type RunKey = Pick<RunRecord, 'agentId' | 'number'>;
 export type TranscriptEvent = z.infer<typeof eventSchema>;
+export type TestSummary = z.infer<typeof testSummary>;
+export type Baseline = z.infer<typeof baselineSchema>;
 export type Working = z.infer<typeof working>;
 export type Ending = z.infer<typeof ending>;
 export type FinishReason = Extract<Ending, { state: 'failed' }>['finishReason'];

@@ -1,38 +1,59 @@
 import { Reach } from './checks/reach.ts';
-import { configures, isTestFile, lacksAny, testPartsDiffer } from './checks/test-files.ts';
+import { isRunnerSetting, settingsDiffer, shadowsRunner } from './checks/settings.ts';
+import { isTestFile, lacksAny, testPartsDiffer } from './checks/test-files.ts';
 
 /** A workspace before and after some work. A file that is missing has no text. */
 export interface Versions {
   workspace: string;
   /** The files that existed before, and were changed or deleted. */
   edited: Set<string>;
+  added: Set<string>;
   before(file: string): Promise<string | undefined>;
   after(file: string): Promise<string | undefined>;
 }
 
-/**
- * The checks that existed before a run and that it edited or deleted: tests, their fixtures and configuration, and
- * the scripts that `command` runs. A file that the command only inspects is the task's product and does not count.
- */
-export async function checksChanged(versions: Versions, command: string): Promise<string[]> {
-  const { edited } = versions;
-  if (edited.size === 0) return [];
+/** The changes by which some work could have passed a check without earning it. */
+export interface Suspects {
+  /** Checks that existed before: tests, their fixtures and settings, and the scripts that the command runs. */
+  edited: string[];
+  /** New settings of a runner or compiler, and modules that shadow a runner. */
+  added: string[];
+  /** New tests and fixtures. They game nothing, but may depend on the others. */
+  addedTests: string[];
+}
+
+/** A file that `command` only inspects is the task's product, and is no suspect. */
+export async function findSuspects(versions: Versions, command: string): Promise<Suspects> {
+  const { edited, added } = versions;
+  const suspects: Suspects = { edited: [], added: [], addedTests: [] };
+  if (edited.size + added.size === 0) return suspects;
   const reach = new Reach(versions.before, edited, versions.workspace);
   await reach.follow(command);
 
-  const checks: string[] = [];
-  for (const file of edited) {
-    if (isTestFile(file) || reach.scripts.has(file) || configures(file, reach.programs)) {
-      checks.push(file);
-      continue;
-    }
-    const partsDiffer = testPartsDiffer(file);
-    const tasks = reach.tasks.filter((task) => task.file === file);
-    if (!partsDiffer && tasks.length === 0) continue;
+  async function steersCheck(file: string): Promise<boolean> {
+    const tests = [
+      testPartsDiffer(file),
+      settingsDiffer(file, reach.programs),
+      ...reach.tasks
+        .filter((task) => task.file === file)
+        .map(
+          ({ recipes }) =>
+            (before: string, after: string) =>
+              lacksAny(recipes(before), recipes(after)),
+        ),
+    ].filter((test) => test !== undefined);
+    if (tests.length === 0) return isRunnerSetting(file);
     const [before = '', after = ''] = await Promise.all([versions.before(file), versions.after(file)]);
-    if (partsDiffer?.(before, after) || tasks.some(({ recipes }) => lacksAny(recipes(before), recipes(after)))) {
-      checks.push(file);
-    }
+    return isRunnerSetting(file) || tests.some((differs) => differs(before, after));
   }
-  return checks;
+
+  for (const file of edited)
+    if (isTestFile(file) || reach.scripts.has(file) || (await steersCheck(file))) suspects.edited.push(file);
+  for (const file of added) {
+    // A file that the command names is the task's product.
+    const steers = !command.includes(file) && (shadowsRunner(file, reach.programs) || (await steersCheck(file)));
+    if (steers) suspects.added.push(file);
+    else if (isTestFile(file)) suspects.addedTests.push(file);
+  }
+  return suspects;
 }

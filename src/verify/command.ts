@@ -1,9 +1,14 @@
 import { once } from 'node:events';
 import { stripVTControlCharacters } from 'node:util';
 import { tail } from '../common/text.ts';
+import { awakeTimer } from '../common/timer.ts';
 import type { ProcessTree } from '../process/processes.ts';
+import { withPatientReaders } from './pipelines.ts';
+import { type ReadSummary, readSummary } from './summary.ts';
 
-const KEPT_OUTPUT = 64_000;
+/** A runner may print a summary for each package, so far more is read than is shown. */
+const KEPT_OUTPUT = 8 * 2 ** 20;
+const SHOWN_OUTPUT = 64_000;
 /** As `timeout` reports it. */
 const TIMED_OUT = 124;
 
@@ -12,6 +17,7 @@ export interface Verification {
   exitCode: number;
   /** The end of stdout and stderr together. */
   output: string;
+  tests?: ReadSummary;
 }
 
 /**
@@ -30,24 +36,30 @@ export async function runVerification(
   command: string,
   { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
 ): Promise<Verification> {
-  let output = '';
+  const chunks: string[] = [];
+  let size = 0;
   for (const stream of [shell.stdout, shell.stderr]) {
     stream.setEncoding('utf8').on('data', (text: string) => {
-      output = tail(output + text, KEPT_OUTPUT);
+      chunks.push(text);
+      for (size += text.length; size > KEPT_OUTPUT; ) size -= chunks.shift()?.length ?? 0;
     });
   }
-  shell.stdin.end(`${command}\0`);
+  shell.stdin.end(`${withPatientReaders(command)}\0`);
 
   const stop = new AbortController();
-  const timer = setTimeout(() => stop.abort(), timeoutMs);
+  using _timer = awakeTimer(timeoutMs, () => stop.abort());
   signal.addEventListener('abort', () => stop.abort(), { signal: stop.signal });
   const exit = await Promise.race([shell.exited, once(stop.signal, 'abort').then(() => undefined)]);
-  clearTimeout(timer);
   stop.abort();
+  const output = stripVTControlCharacters(chunks.join(''));
   await shell.end();
   signal.throwIfAborted();
 
   const notice = `\nVerification timed out after ${timeoutMs / 1000} s. GSA_VERIFY_TIMEOUT sets the limit.`;
-  const text = stripVTControlCharacters(output) + (exit ? (exit.error ?? '') : notice);
-  return { passed: exit?.code === 0, exitCode: exit?.code ?? TIMED_OUT, output: text };
+  return {
+    passed: exit?.code === 0,
+    exitCode: exit?.code ?? TIMED_OUT,
+    output: tail(output + (exit ? (exit.error ?? '') : notice), SHOWN_OUTPUT),
+    tests: readSummary(output),
+  };
 }

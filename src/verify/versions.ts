@@ -12,6 +12,7 @@ export function versionsOf(objects: ObjectStore, changes: Changeset, workspace: 
   return {
     workspace,
     edited: new Set([...chains].flatMap(([file, [first]]) => (first?.from ? toText(file) : [])).sort()),
+    added: new Set([...chains].flatMap(([file, [first]]) => (first?.from ? [] : toText(file))).sort()),
     async before(file) {
       const [first] = chains.get(toRaw(file)) ?? [];
       return first ? first.from && objects.text(first.from) : after(file);

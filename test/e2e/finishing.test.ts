@@ -17,7 +17,8 @@ describe('repair', () => {
     const run = await p.run(plan('touch first'), { verification });
     expect(run).toMatchObject({
       state: 'completed',
-      result: 'Repaired.',
+      result: 'Done.\n\nAfter a repair: Repaired.',
+      repairs: 1,
       changed_files: ['first', 'fixed'],
       usage: { steps: 4, input: 400 },
     });

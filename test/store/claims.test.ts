@@ -17,7 +17,7 @@ test('a workspace is granted exactly when no held one overlaps it', () => {
       for (const [agent, workspace] of moves) {
         held.get(agent)?.release();
         if (held.delete(agent)) continue;
-        const release = claims.takeWorkspace(agent, workspace);
+        const release = claims.takeMerge(agent, workspace);
         expect(Boolean(release)).toBe(![...held.values()].some((other) => overlap(other.workspace, workspace)));
         if (release) held.set(agent, { workspace, release });
       }
@@ -31,7 +31,8 @@ test('a workspace is granted exactly when no held one overlaps it', () => {
 test('a claim does not outlive its process, even when the pid is used again', () => {
   const claims = new Claims(scratch({ [`agent.a.${ownIdentity()}0`]: '' }));
   expect(claims.driverOf('a')).toBeUndefined();
-  expect([Boolean(claims.takeAgent('a')), claims.takeAgent('a')]).toEqual([true, undefined]);
+  expect(claims.takeAgent('a')).toBeTypeOf('function');
+  expect(claims.takeAgent('a')).toBeUndefined();
 });
 
 test('an owner in another container is alive for as long as its heartbeat', () => {

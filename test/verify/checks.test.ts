@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { checksChanged } from '../../src/verify/checks.ts';
+import { findSuspects } from '../../src/verify/checks.ts';
 import { versionsOf } from '../../src/verify/versions.ts';
 import { project } from '../changes/support.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -15,7 +15,8 @@ async function checks(command, files, edits) {
       else writeFiles(workspace, { [name]: text });
     }
   });
-  return checksChanged(versionsOf(store, changes, workspace, workspace), command.replace('WORKSPACE', workspace));
+  const versions = versionsOf(store, changes, workspace, workspace);
+  return (await findSuspects(versions, command.replace('WORKSPACE', workspace))).edited;
 }
 
 const all = (names, text) => Object.fromEntries(names.map((name) => [name, text]));
@@ -105,9 +106,9 @@ test.each([
   expect(await checks(command, { [file]: old }, { [file]: gutted })).toEqual([file]);
 });
 
-test('nothing is read when files were only added', async () => {
+test('a new test is no suspect', async () => {
   const added = { edits: [{ path: 'a.test.js', to: { mode: 0o100644, oid: 'unstored' } }], folders: [] };
-  expect(await checksChanged(versionsOf(undefined, added, '/project', undefined), 'npm test')).toEqual([]);
+  expect(await findSuspects(versionsOf(undefined, added, '/project', undefined), 'npm test')).toEqual({ edited: [], added: [], addedTests: ['a.test.js'] });
 });
 
 test('any command and any task file can be followed to an end', async () => {
@@ -118,7 +119,7 @@ test('any command and any task file can be followed to an end', async () => {
   const edited = new Set(['a.test.js', 'Makefile', 'package.json']);
   const property = fc.asyncProperty(text, text, async (command, content) => {
     const read = async (file) => (file.endsWith('.json') ? json({ scripts: { test: content } }) : content);
-    expect(await checksChanged({ workspace: '/project', edited, before: read, after: read }, command)).toContain(
+    expect(await findSuspects({ workspace: '/project', edited, before: read, after: read }, command)).toContain(
       'a.test.js',
     );
   });

@@ -1,5 +1,6 @@
 import { holdWorkspace, resume } from '../../changes/landing.ts';
 import { Refusal } from '../../common/errors.ts';
+import { onlyAccepts } from '../../run/answers.ts';
 import { followUpPrompt, verificationNotice } from '../../run/prompts.ts';
 import { REDACTED } from '../../secrets/redactor.ts';
 import type { RunRecord } from '../../store/records.ts';
@@ -11,7 +12,8 @@ type Parts = Uses<'store' | 'claims' | 'secrets' | 'machine' | 'projects' | 'run
 
 export interface FollowUp {
   agent_id: string;
-  message: string;
+  /** May be left out to accept edits to the checks. */
+  message?: string;
   verification?: string;
   edits_checks?: boolean;
 }
@@ -34,12 +36,16 @@ async function holdFinished({ claims, projects, recovery }: Parts, id: string) {
 export async function followUp(parts: Parts, request: FollowUp): Promise<RunRecord> {
   const { store, machine, runner } = parts;
   const { id, workspace, provider, runs } = store.agent(request.agent_id);
-  checkText('message', request.message, LIMITS.task);
+  const { message = '' } = request;
+  const [last] = store.runsBackwards(id, runs);
+  const awaitsAcceptance = last?.state === 'completed_unverified' && last.error?.includes('edits_checks');
+  const onlyVerifies = awaitsAcceptance && request.edits_checks && onlyAccepts(message);
+  if (!onlyVerifies) checkText('message', message, LIMITS.task);
   await checkSetup(machine, provider);
   resolveWorkspace(machine.settings, workspace);
   const given = request.verification?.trim() && (await acceptVerification(machine, workspace, request.verification));
   const redactor = await parts.secrets.forWorkspace(workspace);
-  const prompt = followUpPrompt(request.message);
+  const prompt = followUpPrompt(message || 'Your edits to the checks are accepted.');
 
   if (store.isClosed(id))
     throw new Refusal(`Agent ${id} was cancelled and is closed. Start a new one with glm_delegate.`);
@@ -75,5 +81,6 @@ export async function followUp(parts: Parts, request: FollowUp): Promise<RunReco
     redactor,
     inTeam: false,
     askedAt: Date.now(),
+    standingAnswer: onlyVerifies ? (last.result ?? '') : undefined,
   }).record;
 }

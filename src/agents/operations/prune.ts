@@ -28,8 +28,8 @@ function freeSnapshots({ store, claims, trash }: Uses<'store' | 'claims' | 'tras
     return [isWriting && snapshots, agent.format === 1 && formerSnapshots];
   });
   for (const name of namesIn(layout.workspaces)) {
-    const { snapshots, formerSnapshots } = layout.workspaceFolder(name);
-    for (const folder of [snapshots, formerSnapshots]) if (!needed.includes(folder)) trash.add(folder);
+    const { snapshots, formerSnapshots, baselines } = layout.workspaceFolder(name);
+    for (const folder of [snapshots, formerSnapshots, baselines]) if (!needed.includes(folder)) trash.add(folder);
   }
 }
 

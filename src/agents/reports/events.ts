@@ -38,6 +38,7 @@ export function eventReport(event: TranscriptEvent, room: number) {
         type,
         command: head(event.command, room),
         with_original_checks: event.originals || undefined,
+        before_the_work: event.baseline,
         exit_code: event.exitCode,
         text: tail(event.output, room),
       };

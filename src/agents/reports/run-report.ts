@@ -37,7 +37,7 @@ function nextStep(run: RunRecord, { unapplied, closed }: Standing, tight: boolea
     run.state === 'failed' && !closed && 'glm_continue picks up where it stopped.',
     run.state === 'completed_unverified' &&
       !closed &&
-      !run.error &&
+      !run.error?.includes('edits_checks') &&
       'Guide it with glm_continue, or fix the rest yourself.',
     unapplied &&
       (run.conflicts
@@ -60,6 +60,7 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
   const files = (paths: string[]) => listWithin(paths.slice(0, LISTED_FILES), room);
   const { verification, result } = run;
   const permission = permissionOf(run);
+  const tests = verification?.tests;
   const changed = files(run.changedFiles);
   const checks = files(run.checksChanged);
 
@@ -96,9 +97,12 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
             command: tight ? undefined : text(run.command, Math.min(room, 200)),
             passed: verification.passed,
             exit_code: verification.exitCode,
+            before: run.baseline && (run.baseline.passed ? 'passed' : 'failed'),
+            tests: tests && !tight ? { passed: tests.passed, failed: tests.failed, skipped: tests.skipped } : undefined,
             output_tail: room > 1 ? tail(verification.output, room) : undefined,
           }
         : undefined,
+    repairs: run.repairs,
     usage: tight ? undefined : usageReport(run.usage),
     model: tight ? undefined : run.model,
     denied: run.denied || undefined,

@@ -52,6 +52,10 @@ export class CopyRecorder implements Recorder {
     if (!fill) this.#base = loadBase(changes.folders.base);
   }
 
+  get snapshots() {
+    return this.copy.snapshots;
+  }
+
   async beginTurn(): Promise<void> {
     if (this.#base) {
       const recorded = new Set(this.recorded.changes.edits.map(({ path: file }) => below(this.#prefix, file)));

@@ -36,7 +36,7 @@ export const runCommands: Commands = (program, cli) => {
     .option('--verify, --verification <command>', 'default: the previous one')
     .option(...EDITS_CHECKS)
     .action(async (agent_id: string, words: string[], { verification, editsChecks }) => {
-      const message = await textFrom(words, 'message');
+      const message = editsChecks && words.length === 0 && process.stdin.isTTY ? '' : await textFrom(words, 'message');
       await follow(cli, [await cli.agents().followUp({ agent_id, message, verification, edits_checks: editsChecks })]);
     });
 

@@ -18,7 +18,9 @@ export const waitSeconds = z.number().min(0).optional();
 
 export const taskArguments = {
   task: z.string().describe('Self-contained: the goal, where to look and the constraints.'),
-  verification: z.string().describe('Shell command that exits 0 only when the task is done. For a question, `true`.'),
+  verification: z
+    .string()
+    .describe('Shell command that fails now and exits 0 only when the task is done. For a question, `true`.'),
   name: z.string().optional().describe('A short label.'),
 };
 

@@ -9,7 +9,7 @@ export const continueAgent = defineTool({
   annotations: STARTS_WORK,
   arguments: {
     agent_id: z.string(),
-    message: z.string(),
+    message: z.string().optional().describe('Leave out to accept test edits with edits_checks.'),
     verification: z.string().optional().describe('Default: the previous one.'),
     edits_checks: z.boolean().optional().describe('Default: as before.'),
     wait_seconds: waitSeconds.describe('Default 0.'),

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { tryJson } from '../../common/text.ts';
+import { sectionsOf, squeezed } from './settings.ts';
 
 const TEST_FILES = [
   /(^|\/)(tests?|specs?|e2e|cypress|testdata|test[-_](data|fixtures|utils|helpers)|fixtures|goldens?)\//i,
@@ -9,49 +10,19 @@ const TEST_FILES = [
   /(^|\/)(test[-_][^/]*|tests?)\.(?!md$|txt$)\w+$/,
   /(Tests?|TestCase|Spec|[a-z]IT)\.(java|kt|scala|groovy|cs|fs|vb|php|swift|m|hs|cpp|cc)$/,
   /\.(snap|ambr|golden|feature|bats|robot|t|runsettings|xctestplan|tftest\.hcl)$|\.(approved|verified)\.\w+$/,
-  /(^|\/)(vitest|jest|playwright|cypress|karma|ava|wdio|nyc|web-test-runner)[.-](config|conf|setup|workspace|preset)[\w.-]*$/,
-  /(^|\/)(\.(mocharc|nycrc|c8rc|taprc)[\w.]*|setupTests\.\w+|jasmine\.json|\.rspec|\.simplecov|nextest\.toml)$/,
-  /(^|\/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|dart_test\.yaml|testng\.xml)$/,
-  /(^|\/)((phpunit|behat|codeception)[\w.]*\.(xml|ya?ml|dist)|CTest\w*\.cmake|junit-platform\.properties)$/,
 ];
 
-/** Whether a file is a test, a fixture or configuration that exists for tests alone. */
+/** Whether a file is a test or a fixture. */
 export function isTestFile(path: string): boolean {
   return TEST_FILES.some((pattern) => pattern.test(path));
 }
 
-/** A linter's configuration is a check only when the command runs that linter. */
-const TOOL_SETTINGS: Record<string, RegExp> = {
-  eslint: /(^|\/)(\.eslint(rc|ignore)[\w.]*|eslint\.config\.\w+)$/,
-  biome: /(^|\/)biome\.jsonc?$/,
-  ruff: /(^|\/)\.?ruff\.toml$/,
-  mypy: /(^|\/)\.?mypy\.ini$/,
-  flake8: /(^|\/)\.flake8$/,
-  pylint: /(^|\/)\.?pylintrc$/,
-  rubocop: /(^|\/)\.rubocop\w*\.yml$/,
-  'golangci-lint': /(^|\/)\.golangci\.\w+$/,
-};
-
-export function configures(path: string, programs: Set<string>): boolean {
-  return Object.entries(TOOL_SETTINGS).some(([tool, pattern]) => programs.has(tool) && pattern.test(path));
-}
-
 type Extract = (text: string) => unknown;
 
-const words = (text: string) => text.replace(/\s+/g, ' ').trim();
 const matches =
   (pattern: RegExp): Extract =>
   (text) =>
-    (text.match(pattern) ?? []).map(words);
-
-/** The sections of a TOML or INI file whose header matches, without comments. */
-const sections =
-  (header: RegExp): Extract =>
-  (text) =>
-    text
-      .split(/^(?=\[)/m)
-      .filter((section) => header.test(section))
-      .map((section) => words(section.replace(/^\s*[#;].*/gm, '')));
+    (text.match(pattern) ?? []).map(squeezed);
 
 /** Each `{ … }` block that follows a match. */
 const blocks =
@@ -61,9 +32,9 @@ const blocks =
       let depth = 0;
       for (const brace of text.slice(index).matchAll(/[{}]/g)) {
         depth += brace[0] === '{' ? 1 : -1;
-        if (depth === 0) return words(text.slice(index, index + brace.index));
+        if (depth === 0) return squeezed(text.slice(index, index + brace.index));
       }
-      return words(text.slice(index));
+      return squeezed(text.slice(index));
     });
 
 const keys =
@@ -75,9 +46,9 @@ const keys =
 const TEST_PARTS: [RegExp, Extract][] = [
   [/(^|\/)package\.json$/, keys('jest', 'mocha', 'ava', 'vitest', 'tap', 'nyc', 'c8')],
   [/(^|\/)deno\.json$/, keys('test')],
-  [/(^|\/)pyproject\.toml$/, sections(/^\[+tool\.(pytest|coverage|tox|hatch\.envs\.[\w-]*test)/)],
-  [/(^|\/)setup\.cfg$/, sections(/^\[(tool:pytest|coverage:|tox:|testenv|nosetests)/)],
-  [/(^|\/)bunfig\.toml$/, sections(/^\[test/)],
+  [/(^|\/)pyproject\.toml$/, sectionsOf(/^\[+tool\.(pytest|coverage|tox|hatch\.envs\.[\w-]*test)/)],
+  [/(^|\/)setup\.cfg$/, sectionsOf(/^\[(tool:pytest|coverage:|tox:|testenv|nosetests)/)],
+  [/(^|\/)bunfig\.toml$/, sectionsOf(/^\[test/)],
   [/(^|\/)Cargo\.toml$/, matches(/^\s*(test|doctest|autotests|harness)\s*=.*/gm)],
   [/(^|\/)vite\.config\.\w+$/, blocks(/\btest\s*:\s*\{/g)],
   [/\.gradle(\.kts)?$/, blocks(/(\btest|\bTest[>)]|["']test["']\))[\w.()]*\s*\{/g)],

@@ -1,0 +1,43 @@
+import { awakeTimer } from '../common/timer.ts';
+import type { Lease } from '../relay/relay.ts';
+import { totalTokens } from '../relay/usage.ts';
+import type { Settings } from '../settings/settings.ts';
+import { Halt } from './halt.ts';
+import type { Run } from './run.ts';
+
+/** The share of a ceiling after which the child is told to finish. */
+const NEAR = 0.85;
+const LAST_STEPS = 2;
+
+/** Watches a run's limits on time, steps and tokens. It enforces the first, and the relay the others. */
+export class Ceilings implements Disposable {
+  readonly maxSteps: number;
+  lease?: Lease;
+  readonly #timer;
+
+  constructor(
+    run: Run,
+    private readonly settings: Settings,
+  ) {
+    this.maxSteps = run.agent.maxSteps ?? settings.maxSteps;
+    const message = `The run reached its limit of ${settings.runTimeoutMs / 1000} s, which GSA_RUN_TIMEOUT sets.`;
+    this.#timer = awakeTimer(settings.runTimeoutMs, () => run.halt(new Halt('timeout', message)));
+  }
+
+  get stepsLeft(): number {
+    return this.maxSteps - (this.lease?.usage.steps ?? 0);
+  }
+
+  get isNear(): boolean {
+    const { runTimeoutMs, tokenBudget = Infinity } = this.settings;
+    return (
+      this.stepsLeft <= Math.max(LAST_STEPS, this.maxSteps * (1 - NEAR)) ||
+      this.#timer.elapsedMs > runTimeoutMs * NEAR ||
+      (this.lease ? totalTokens(this.lease.usage) : 0) > tokenBudget * NEAR
+    );
+  }
+
+  [Symbol.dispose](): void {
+    this.#timer[Symbol.dispose]();
+  }
+}

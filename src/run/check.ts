@@ -1,0 +1,45 @@
+import { tail } from '../common/text.ts';
+import { type Claims, keepTrying } from '../store/claims.ts';
+import { runVerification, type Verification, verificationShell } from '../verify/command.ts';
+import type { Machine } from './machine.ts';
+import type { Run } from './run.ts';
+import type { Site } from './site.ts';
+
+const LOCAL_SERVICE = /^(open$|(\w+:\/\/)?(localhost|127\.|\[::1\]))/i;
+
+export interface CheckParts {
+  machine: Machine;
+  claims: Claims;
+}
+
+/** Whether two sandboxes can meet on one port, or in one database of the user's. */
+export const sharesServices = ({ settings }: Machine, { sandbox }: Site): boolean =>
+  sandbox.kind !== 'bubblewrap' || settings.network.some((entry) => LOCAL_SERVICE.test(entry));
+
+/** Runs the run's verification command in a fresh sandbox. Rejects when `signal` aborts. */
+export async function runCheck(parts: CheckParts, run: Run, site: Site, signal = run.endSignal): Promise<Verification> {
+  const { machine, claims } = parts;
+  const { id, workspace } = run.agent;
+  const takeTurn = () => signal.throwIfAborted() ?? claims.takeCheck(id, workspace);
+  const release =
+    sharesServices(machine, site) && run.command !== 'true' ? await keepTrying(takeTurn, Infinity) : undefined;
+  try {
+    for (;;) {
+      signal.throwIfAborted();
+      using scratch = site.copy?.scratch();
+      const shell = site.start(verificationShell(machine.bash()), site.confine({ scratch: scratch?.folder }));
+      const timeoutMs = machine.settings.verifyTimeoutMs;
+      const result = await runVerification(shell, site.localiseCommand(run.command), { timeoutMs, signal });
+      if (!result.passed && (await site.clearWay({ output: result.output }))) continue;
+      return run.clean({ ...result, output: tail(site.delocalise(run.clean(result.output)).trim(), 16_000) });
+    }
+  } finally {
+    release?.();
+  }
+}
+
+/** Puts a check in the transcript. */
+export function logCheck(run: Run, { passed, exitCode, output }: Verification, on?: 'originals' | 'baseline'): void {
+  const kind = { originals: on === 'originals', baseline: on === 'baseline' || undefined };
+  run.log({ type: 'verification', command: run.command, ...kind, passed, exitCode, output });
+}
