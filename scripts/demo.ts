@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { bash, inOrder, startScriptedModel } from '../src/scripted/model.ts';
-import { CLAUDE, connect, constructedEnv, edit, read } from '../test/support/client.ts';
+import { CLAUDE, connect, constructedEnv, edit, read, sandboxProblem } from '../test/support/client.ts';
 
 const { values } = parseArgs({ options: { live: { type: 'boolean' }, keep: { type: 'string' } } });
 
@@ -55,6 +55,9 @@ try {
       ? 'The model is LIVE, on your account.'
       : 'The model is SCRIPTED: no key and no network. The server and claude are real.',
   );
+  if (sandboxProblem && !values.live) {
+    console.log(`This demo runs WITHOUT A SANDBOX (GSA_SANDBOX=auto). A real run would be refused: ${sandboxProblem}`);
+  }
   const { run_id, agent_id } = await show('glm_delegate', {
     task: 'The test fails. Fix sum.js.',
     verification: 'npm test',

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { findGit } from '../changes/projects.ts';
-import { findClaude } from '../child/binary.ts';
+import { checkClaude } from '../child/binary.ts';
 import { messageOf, Refusal } from '../common/errors.ts';
 import { statOf } from '../common/files.ts';
 import { isInside, realPath, typedPath } from '../common/paths.ts';
@@ -12,6 +12,7 @@ import { upstreamName } from '../relay/messages.ts';
 import type { Machine } from '../run/machine.ts';
 import type { Runner } from '../run/runner.ts';
 import { Site } from '../run/site.ts';
+import { sandboxRefusal } from '../sandbox/sandbox.ts';
 import type { ProviderName } from '../settings/schema.ts';
 import type { Settings } from '../settings/settings.ts';
 import { LIMITS } from './limits.ts';
@@ -31,8 +32,9 @@ export function checkKey({ providers }: Settings, provider: ProviderName): void 
 }
 
 export async function checkSandbox(machine: Machine): Promise<void> {
+  if (machine.settings.sandbox === 'auto') return;
   const { problem } = await machine.sandbox();
-  if (problem && machine.settings.sandbox === 'require') throw new Refusal(`GSA_SANDBOX is require, but ${problem}`);
+  if (problem) throw sandboxRefusal(problem);
 }
 
 /** The real path of the workspace that the caller named, or of the default one. */
@@ -74,22 +76,28 @@ function setupChecks(machine: Machine, provider: ProviderName): (() => unknown)[
   return [
     () => checkSettings(settings),
     () => checkKey(settings, provider),
-    () => findClaude(settings),
+    () => checkClaude(settings, machine.environment),
     () => findGit(pathFolders(settings.env.PATH)),
     machine.bash,
     () => checkSandbox(machine),
   ];
 }
 
+/** Runs the checks side by side, as two of them start a process the first time. Gives their errors in order. */
+async function failuresOf(checks: (() => unknown)[]): Promise<unknown[]> {
+  const outcomes = await Promise.allSettled(checks.map(async (check) => check()));
+  return outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
+}
+
 export async function checkSetup(machine: Machine, provider: ProviderName): Promise<void> {
-  for (const check of setupChecks(machine, provider)) await check();
+  const failures = await failuresOf(setupChecks(machine, provider));
+  if (failures.length > 0) throw failures[0];
 }
 
 /** Everything that would refuse a run with default arguments. */
 export async function setupProblems(machine: Machine): Promise<string[]> {
   const checks = [...setupChecks(machine, machine.settings.provider), () => resolveWorkspace(machine.settings)];
-  const outcomes = await Promise.allSettled(checks.map(async (check) => check()));
-  return outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? messageOf(outcome.reason) : []));
+  return (await failuresOf(checks)).map(messageOf);
 }
 
 export function checkRoom(runner: Runner, runs: number): void {

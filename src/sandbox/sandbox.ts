@@ -1,9 +1,9 @@
+import { messageOf, Refusal } from '../common/errors.ts';
 import { shortHash } from '../common/hash.ts';
 import { findProgram, pathFolders } from '../common/programs.ts';
 import { withBubblewrap } from './bubblewrap.ts';
 import { overlaysWith } from './overlays.ts';
 import { probe } from './probe.ts';
-import { withSeatbelt } from './seatbelt.ts';
 
 export interface OverlayMount {
   target: string;
@@ -45,7 +45,7 @@ export interface Confinement {
   readOnly: boolean;
   /**
    * Closes the network. On Linux the command gets a loopback of its own. On macOS, which cannot give it one, it may
-   * connect only to these ports on the machine's, and to those that it listens on itself where that can be told.
+   * connect only to these ports on the machine's.
    */
   network?: { loopbackPorts: number[] };
   /** The agent's private temporary folder, which exists and lies in `sessionRoot`. On Linux it appears as `/tmp`. */
@@ -75,6 +75,7 @@ export interface Sandbox {
   /** Why there is no sandbox, and the fix. Absent when it was switched off. */
   problem?: string;
   overlays?: Overlays;
+  /** Throws where a sandbox is required and there is none. */
   wrap(command: string[], confinement: Confinement): Wrapped;
 }
 
@@ -87,10 +88,15 @@ export interface Wrapper {
   identities: unknown[];
 }
 
+type Mode = 'auto' | 'require' | 'off';
+type Environment = Record<string, string | undefined>;
+
 interface Mechanism {
   kind: Sandbox['kind'];
   program: string;
-  wrapper(program: string, confinement: Confinement): Wrapper;
+  /** Searched before `PATH`. */
+  folders: string[];
+  load(): Promise<(program: string, confinement: Confinement) => Wrapper>;
   install: string;
   repair: string;
 }
@@ -99,44 +105,51 @@ const MECHANISMS: Partial<Record<NodeJS.Platform, Mechanism>> = {
   linux: {
     kind: 'bubblewrap',
     program: 'bwrap',
-    wrapper: withBubblewrap,
-    install: 'install it (apt install bubblewrap) and restart the server',
+    folders: [],
+    load: async () => withBubblewrap,
+    install: 'install it (apt install bubblewrap)',
     repair: 'allow it to create user namespaces, as docs/safety.md describes',
   },
   darwin: {
     kind: 'sandbox-exec',
-    program: '/usr/bin/sandbox-exec',
-    wrapper: withSeatbelt,
+    program: 'sandbox-exec',
+    folders: ['/usr/bin'],
+    load: async () => (await import('./seatbelt.ts')).loadSeatbelt(),
     install: 'run the server in a Linux machine with bubblewrap',
     repair: 'start the server outside any other sandbox',
   },
 };
 
-function unconfined(problem?: string): Sandbox {
+/** The refusal of a run that needs the sandbox which this problem stands in the way of. */
+export const sandboxRefusal = (problem: string) =>
+  new Refusal(
+    `Nothing runs without a sandbox. ${problem} To run on the guard alone, where scripts reach your files and the ` +
+      "network, set GSA_SANDBOX=auto in the server's environment.",
+  );
+
+function unconfined(mode: Mode, problem?: string): Sandbox {
   return {
     kind: 'none',
     problem,
-    wrap: (command, { env, temp }) => ({
-      command,
-      env: { ...env, TMPDIR: temp, TMP: temp, TEMP: temp },
-      fingerprint: 'none',
-    }),
+    wrap(command, { env, temp }) {
+      if (mode !== 'auto' && mode !== 'off') throw sandboxRefusal(problem ?? '');
+      return { command, env: { ...env, TMPDIR: temp, TMP: temp, TEMP: temp }, fingerprint: 'none' };
+    },
   };
 }
 
 /** Finds this platform's sandbox and proves that it confines. It never throws: without one, `kind` is `none`. */
-export async function openSandbox(
-  mode: 'auto' | 'require' | 'off',
-  env: Record<string, string | undefined>,
-): Promise<Sandbox> {
-  if (mode === 'off') return unconfined();
+export async function openSandbox(mode: Mode, env: Environment): Promise<Sandbox> {
+  if (mode === 'off') return unconfined(mode);
   const mechanism = MECHANISMS[process.platform];
-  if (!mechanism) return unconfined('This platform has no sandbox: run the server on Linux, WSL 2 or macOS.');
-  const { kind, wrapper, install, repair } = mechanism;
+  if (!mechanism) return unconfined(mode, 'This platform has no sandbox: run the server on Linux, WSL 2 or macOS.');
+  const { kind, install, repair } = mechanism;
   // `npm run` and `npx` put a project's own programs on PATH, and a child can write those.
   const folders = pathFolders(env.PATH ?? '/usr/bin:/bin').filter((folder) => !folder.includes('/node_modules/'));
-  const program = findProgram(mechanism.program, folders);
-  if (!program) return unconfined(`${kind} was not found: ${install}.`);
+  const program = findProgram(mechanism.program, [...mechanism.folders, ...folders]);
+  if (!program) return unconfined(mode, `${kind} was not found: ${install}.`);
+  const wrapper = await mechanism.load().catch(messageOf);
+  if (typeof wrapper === 'string') return unconfined(mode, `${kind} was not set up (${wrapper}): restart the server.`);
 
   const wrap: Sandbox['wrap'] = (command, confinement) => {
     const { prefix, env, identities } = wrapper(program, confinement);
@@ -145,6 +158,18 @@ export async function openSandbox(
     return { command: [...prefix, ...command], env, fingerprint };
   };
   const reason = await probe(wrap);
-  if (reason) return unconfined(`${kind} does not work here (${reason}): ${repair}.`);
+  if (reason) return unconfined(mode, `${kind} does not work here (${reason}): ${repair}.`);
   return { kind, wrap, overlays: kind === 'bubblewrap' ? overlaysWith(program) : undefined };
+}
+
+/** Opens the sandbox on first use. One that works is kept. After a failure, the next caller tries again. */
+export function sandboxOpener(mode: Mode, env: Environment): () => Promise<Sandbox> {
+  let opening: Promise<Sandbox> | undefined;
+  return () => {
+    opening ??= openSandbox(mode, env).then((sandbox) => {
+      if (sandbox.problem) opening = undefined;
+      return sandbox;
+    });
+    return opening;
+  };
 }

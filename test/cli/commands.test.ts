@@ -1,7 +1,8 @@
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { holdUntil, KEY, obedient, plan, product, ROOT, say, world } from '../support/product.ts';
+import { CLAUDE, holdUntil, KEY, obedient, plan, product, ROOT, say, world } from '../support/product.ts';
+import { programs } from '../support/scratch.ts';
 
 const json = async (result) => JSON.parse((await result).stdout);
 
@@ -157,6 +158,19 @@ test('doctor proves a denial, and calls the provider only with --live', async ()
     stdout: expect.stringMatching(/^ok +live +glm-5.3 answered/m),
   });
   expect(w.requests).toHaveLength(1);
+});
+
+test('doctor catches a claude that asks about all but plain reads', async () => {
+  const settings = '{"permissions":{"ask":["Bash","Edit"]}}';
+  const bin = programs({
+    claude: `for arg do shift; case $arg in '{"permissions"'*) arg='${settings}' ;; esac; set -- "$@" "$arg"; done
+exec ${CLAUDE} "$@"`,
+  });
+  const w = await world({ env: { GSA_CLAUDE_BIN: `${bin}/claude`, GSA_SANDBOX: 'off' } });
+  expect(await w.gsa(['doctor'])).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringMatching(/^fail +denial .*without the guard's consent \(Read/m),
+  });
 });
 
 test('doctor names the fix for each failure', async () => {

@@ -1,7 +1,9 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
-import { plan, product } from '../support/product.ts';
+import which from 'which';
+import { CLAUDE, hasProc, hasSandbox, plan, product } from '../support/product.ts';
+import { programs, scratch } from '../support/scratch.ts';
 
 test.each([
   ['no key', { GLM_API_KEY: undefined }, /No API key.*GLM_API_KEY.*NVIDIA_API_KEY/],
@@ -23,6 +25,68 @@ test.each([
   expect(agents).toEqual([]);
   await expect(p.run('Do it.')).rejects.toThrow(message);
   expect(existsSync(p.sessionRoot)).toBe(false);
+});
+
+test.skipIf(!hasProc || !hasSandbox)(
+  'a broken sandbox refuses runs until it works, and one fault is passed over',
+  async () => {
+    const faults = scratch({ lasting: '', passing: '' });
+    const bin = programs({
+      bwrap: `if [ -e ${faults}/lasting ] || rm ${faults}/passing 2>/dev/null; then echo 'no namespace' >&2; exit 1; fi
+exec ${which.sync('bwrap')} "$@"`,
+    });
+    const p = await product({ env: { PATH: `${bin}:${process.env.PATH}` } });
+    const refusal = /no namespace.*user namespaces.*GSA_SANDBOX=auto/;
+    await expect(p.run('Do it.')).rejects.toThrow(refusal);
+    expect((await p.call('glm_list')).setup).toMatchObject({
+      ready: false,
+      problems: [expect.stringMatching(refusal)],
+      warnings: [],
+    });
+    const mistyped = await p.serve({ env: { GSA_SANDBOX: 'of' } });
+    await expect(mistyped.run('Do it.')).rejects.toThrow(/GSA_SANDBOX="of"/);
+    expect(p.requests).toEqual([]);
+
+    rmSync(`${faults}/lasting`);
+    const run = await p.run('Do it.');
+    expect(run.state).toBe('completed');
+    expect(run.notes).toBeUndefined();
+    expect(existsSync(`${faults}/passing`)).toBe(false);
+  },
+);
+
+test('a claude that is old or gives no version is refused, and a good one is asked once', async () => {
+  const state = scratch();
+  const claude = path.join(programs({ claude: '' }), 'claude');
+  const install = (answer) =>
+    writeFileSync(
+      claude,
+      `#!/bin/sh\nif [ "$1" = --version ]; then echo asked >> ${state}/log; ${answer}; exit; fi\nexec ${CLAUDE} "$@"\n`,
+    );
+  const p = await product({ env: { GSA_CLAUDE_BIN: claude, GSA_SANDBOX: 'off' } });
+  const old = /too old: before 2\.1\.166.*npm install -g/;
+  const unreadable = /cannot be read.*2\.1\.166 or later.*npm install -g/;
+  for (const [answer, message] of [
+    ['echo "2.1.165 (Claude Code)"', old],
+    ['echo "2.1.81 (Claude Code)"', old],
+    ['echo "node 22.3.0"; echo "1.9.999 (Claude Code)"', old],
+    ['echo hello', unreadable],
+    ['true', unreadable],
+    ['echo "2.1.358 (Claude Code)"; false', unreadable],
+  ]) {
+    install(answer);
+    await expect(p.run('Do it.')).rejects.toThrow(message);
+  }
+  expect(p.requests).toEqual([]);
+
+  rmSync(`${state}/log`);
+  install('echo "2.10.0 (Claude Code)"');
+  const run = await p.run('Do it.');
+  expect((await p.next(run, 'Again.')).state).toBe('completed');
+  expect(readFileSync(`${state}/log`, 'utf8')).toBe('asked\n');
+
+  install('echo "2.1.100 (Claude Code)"');
+  await expect(p.next(run, 'Again.')).rejects.toThrow(old);
 });
 
 test('bad arguments are refused before they cost a token', async () => {

@@ -88,7 +88,7 @@ test('without a sandbox, auto says so with the fix, and require refuses', async 
   const bin = scratch();
   for (const name of ['git', 'bash', 'sh', 'env'])
     symlinkSync(['/usr/bin', '/bin'].map((folder) => `${folder}/${name}`).find(existsSync), path.join(bin, name));
-  const p = await product({ env: { PATH: bin } });
+  const p = await product({ env: { PATH: bin, GSA_SANDBOX: 'auto' } });
   if (process.platform !== 'linux') return expect((await p.run('Do it.')).state).toBe('completed');
 
   expect((await p.call('glm_list')).setup).toMatchObject({
@@ -100,8 +100,8 @@ test('without a sandbox, auto says so with the fix, and require refuses', async 
     state: 'completed',
     notes: [expect.stringMatching(/No sandbox.*apt install bubblewrap/)],
   });
-  const strict = await p.serve({ env: { GSA_SANDBOX: 'require' } });
-  await expect(strict.run('Do it.')).rejects.toThrow(/GSA_SANDBOX is require.*apt install bubblewrap/);
+  const strict = await p.serve({ env: { GSA_SANDBOX: undefined } });
+  await expect(strict.run('Do it.')).rejects.toThrow(/apt install bubblewrap.*GSA_SANDBOX=auto/);
 });
 
 describe.skipIf(!hasSandbox)('in the sandbox', () => {

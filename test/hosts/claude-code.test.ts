@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { startScriptedModel } from '../../src/scripted/model.ts';
 import { writeFiles } from '../support/folders.ts';
-import { CLAUDE, KEY, MAIN, plan, ROOT, world } from '../support/product.ts';
+import { CLAUDE, KEY, MAIN, plan, ROOT, SANDBOX_SETTING, world } from '../support/product.ts';
 
 /** Runs the real claude as the parent, in the scratch home. */
 async function parentIn(w, script = () => 'Hello.') {
@@ -16,6 +16,7 @@ async function parentIn(w, script = () => 'Hello.') {
     ANTHROPIC_BASE_URL: model.url,
     ANTHROPIC_AUTH_TOKEN: 'parents-dummy-token',
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+    ...SANDBOX_SETTING,
   };
   return (...args) =>
     execa(CLAUDE, args, { cwd: w.workspace, env, extendEnv: false, stdin: 'ignore', timeout: 50_000 });

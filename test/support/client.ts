@@ -3,12 +3,19 @@ import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { openSandbox } from '../../src/sandbox/sandbox.ts';
 import { bash } from '../../src/scripted/model.ts';
 
 export const ROOT = path.resolve(import.meta.dirname, '../..');
 export const MAIN = path.join(ROOT, 'dist/main.js');
 export const CLAUDE = path.join(ROOT, 'node_modules/.bin/claude');
 export const KEY = 'dummy-4f9a1c77e2b04d5b.Xq7LmN3pR8sT';
+
+/** Why this machine has no sandbox, if it has none. */
+export const sandboxProblem = (await openSandbox('auto', { PATH: process.env.PATH })).problem;
+export const hasSandbox = !sandboxProblem;
+/** The default where the sandbox works. Elsewhere, scripted runs go ahead without it. */
+export const SANDBOX_SETTING = hasSandbox ? {} : { GSA_SANDBOX: 'auto' };
 
 /** All that the server is given: nothing of the caller's own environment but PATH. */
 export const constructedEnv = (home, modelUrl) => ({
@@ -17,6 +24,7 @@ export const constructedEnv = (home, modelUrl) => ({
   GLM_API_KEY: KEY,
   GSA_BASE_URL: modelUrl,
   GSA_CLAUDE_BIN: CLAUDE,
+  ...SANDBOX_SETTING,
 });
 
 export async function connect({

@@ -3,19 +3,17 @@ import path from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished } from 'vitest';
 import which from 'which';
-import { openSandbox } from '../../src/sandbox/sandbox.ts';
 import { startScriptedModel } from '../../src/scripted/model.ts';
-import { connect, constructedEnv, MAIN, obedient, processesWith } from './client.ts';
+import { connect, constructedEnv, hasSandbox, MAIN, obedient, processesWith } from './client.ts';
 import { commitAll, scratch, writeFiles } from './scratch.ts';
 
 export * from './client.ts';
 
-export const hasSandbox = (await openSandbox('auto', { PATH: process.env.PATH })).kind !== 'none';
 const bwrap = which.sync('bwrap', { nothrow: true });
-const hasOverlays = hasSandbox && (await execa(bwrap, ['--help'])).stdout.includes('--overlay');
+const hasOverlays = hasSandbox && bwrap && (await execa(bwrap, ['--help'])).stdout.includes('--overlay');
 
 /** The ways to make a copy that this machine has. `world` takes one as `way`. */
-export const WAYS = [hasOverlays && 'overlays', hasSandbox && 'no overlays', 'no mounts'].filter(Boolean);
+export const WAYS = [hasOverlays && 'overlays', hasSandbox && bwrap && 'no overlays', 'no mounts'].filter(Boolean);
 
 function settingsFor(way, root) {
   if (way === 'no mounts') return { GSA_SANDBOX: 'off' };

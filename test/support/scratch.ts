@@ -1,4 +1,4 @@
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { onTestFinished } from 'vitest';
@@ -11,5 +11,13 @@ export function scratch(files = {}) {
   const folder = realpathSync(mkdtempSync(path.join(tmpdir(), 'gsa-test-')));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 10 }));
   writeFiles(folder, files);
+  return folder;
+}
+
+/** A scratch folder of programs, from `{ name: 'shell script' }`. */
+export function programs(scripts) {
+  const folder = scratch();
+  for (const [name, script] of Object.entries(scripts))
+    writeFileSync(path.join(folder, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   return folder;
 }

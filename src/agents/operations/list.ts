@@ -21,7 +21,7 @@ async function setupOf({ machine, store }: Uses<'machine' | 'store'>, workspace:
     damage.unshift(messageOf(error));
   }
   const warnings = [
-    sandbox.problem && `No sandbox, only the guard: ${sandbox.problem}`,
+    settings.sandbox === 'auto' && sandbox.problem && `No sandbox, only the guard: ${sandbox.problem}`,
     relay.blocked(settings.provider),
   ];
   return {

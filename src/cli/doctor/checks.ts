@@ -2,7 +2,7 @@ import { accessSync, constants } from 'node:fs';
 import { execa } from 'execa';
 import { checkKey, checkSandbox, checkSettings, resolveWorkspace } from '../../agents/preflight.ts';
 import { findGit } from '../../changes/projects.ts';
-import { findClaude } from '../../child/binary.ts';
+import { checkClaude } from '../../child/binary.ts';
 import { messageOf, Refusal } from '../../common/errors.ts';
 import { pathFolders } from '../../common/programs.ts';
 import { oneLine } from '../../common/text.ts';
@@ -41,7 +41,10 @@ function probesFor(cli: Cli): Record<string, Probe> {
     },
     git: () => version(findGit(pathFolders(settings.env.PATH))),
     bash: () => version(machine.bash()),
-    claude: () => version(findClaude(settings)),
+    async claude() {
+      const found = await checkClaude(settings, machine.environment);
+      return `${found.version} at ${found.program}`;
+    },
     settings() {
       checkSettings(settings);
       return settings.supervisor === 'off'
