@@ -38,11 +38,9 @@ exec ${which.sync('bwrap')} "$@"`,
     const p = await product({ env: { PATH: `${bin}:${process.env.PATH}` } });
     const refusal = /no namespace.*user namespaces.*GSA_SANDBOX=auto/;
     await expect(p.run('Do it.')).rejects.toThrow(refusal);
-    expect((await p.call('glm_list')).setup).toMatchObject({
-      ready: false,
-      problems: [expect.stringMatching(refusal)],
-      warnings: [],
-    });
+    const { setup } = await p.call('glm_list');
+    expect(setup).toMatchObject({ ready: false, problems: [expect.stringMatching(refusal)] });
+    expect(setup.warnings).toBeUndefined();
     const mistyped = await p.serve({ env: { GSA_SANDBOX: 'of' } });
     await expect(mistyped.run('Do it.')).rejects.toThrow(/GSA_SANDBOX="of"/);
     expect(p.requests).toEqual([]);
