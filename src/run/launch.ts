@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { findClaude } from '../child/binary.ts';
+import { checkClaude } from '../child/binary.ts';
 import { Child } from '../child/child.ts';
 import { claudeCommand, claudeEnvironment, shellScript } from '../child/launch.ts';
 import { findSession } from '../child/session-files.ts';
@@ -26,7 +26,7 @@ export async function planLaunch(machine: Machine, site: Site, route: Pick<Agent
   const { settings } = machine;
   const { claudeHome, shell } = site.folders;
   const relay = await machine.relay();
-  const claude = findClaude(settings);
+  const { program: claude } = await checkClaude(settings, machine.environment);
   const { model, env: modelEnv } = childModelEnv(settings, route.provider, route.model);
 
   // The copy may have no files yet, so the instructions come from the workspace.

@@ -2,7 +2,7 @@ import { lazy } from '../common/lazy.ts';
 import { pathFolders, requireProgram } from '../common/programs.ts';
 import { Processes } from '../process/processes.ts';
 import { startRelay } from '../relay/relay.ts';
-import { openSandbox } from '../sandbox/sandbox.ts';
+import { sandboxOpener } from '../sandbox/sandbox.ts';
 import { scrubEnvironment } from '../secrets/environment.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Layout } from '../store/layout.ts';
@@ -29,7 +29,7 @@ export function openMachine(settings: Settings, layout: Layout, owner: string, s
     relay,
     /** What children and verification inherit. */
     environment: scrubEnvironment(settings.env, settings.passEnv),
-    sandbox: lazy(() => openSandbox(settings.sandbox, settings.env)),
+    sandbox: sandboxOpener(settings.sandbox, settings.env),
     bash: lazy(() => requireProgram('bash', pathFolders(settings.env.PATH), 'Commands and verification run in it.')),
     async close(): Promise<void> {
       await (await relay.peek())?.close();

@@ -128,8 +128,8 @@ export const VARIABLES = {
   GSA_SUPERVISOR_TIMEOUT: { schema: seconds(), default: '300', about: 'The wait for a verdict. Then it is a denial.' },
   GSA_SANDBOX: {
     schema: choice(['auto', 'require', 'off']),
-    default: 'auto',
-    about: '`auto` uses the sandbox where it works, `require` refuses to run without it, and `off` never uses it.',
+    default: 'require',
+    about: '`require` refuses to run without the sandbox, `auto` uses it where it works, and `off` never uses it.',
   },
   GSA_ALLOW_WRITE: { schema: flag(), default: 'on', about: 'Off, every workspace is read-only, whatever the profile.' },
   GSA_ALLOW_SHELL: { schema: flag(), default: 'on', about: 'Off, children have no shell. Verification still runs.' },
