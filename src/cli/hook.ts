@@ -6,13 +6,13 @@ import { realPath } from '../common/paths.ts';
 import { judge } from '../guard/judge.ts';
 import { loadSettings } from '../settings/settings.ts';
 
-const hookInput = z.object({ tool_name: z.string(), tool_input: z.unknown(), cwd: z.string().optional() });
+export const toolCall = z.object({ tool_name: z.string(), tool_input: z.unknown(), cwd: z.string().optional() });
 
 const DECISIONS = { allow: 'allow', deny: 'deny', escalate: 'ask' } as const;
 
 /** The guard's answer to the PreToolUse call on stdin, for `hooks/pre-tool-use`. Throws if it cannot be read. */
 export async function decide(): Promise<{ decision: string; reason: string }> {
-  const { tool_name, tool_input, cwd } = hookInput.parse(await json(process.stdin));
+  const { tool_name, tool_input, cwd } = toolCall.parse(await json(process.stdin));
   const settings = loadSettings(process.env, process.cwd());
   const { decision, reason } = judge(
     { tool: tool_name, input: tool_input },
@@ -24,6 +24,7 @@ export async function decide(): Promise<{ decision: string; reason: string }> {
       readOnly: !settings.allowWrite,
       shell: settings.allowShell,
       env: settings.env,
+      allow: settings.allow,
     },
   );
   return { decision: DECISIONS[decision], reason };

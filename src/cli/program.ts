@@ -9,6 +9,7 @@ import type { Settings } from '../settings/settings.ts';
 import { changesCommand } from './commands/changes.ts';
 import { configCommand } from './commands/config.ts';
 import { doctorCommand } from './commands/doctor.ts';
+import { guardCommand } from './commands/guard.ts';
 import { handoffCommands } from './commands/handoff.ts';
 import { housekeepingCommands } from './commands/housekeeping.ts';
 import { listCommand } from './commands/list.ts';
@@ -28,6 +29,7 @@ const COMMANDS = [
   handoffCommands,
   housekeepingCommands,
   configCommand,
+  guardCommand,
   doctorCommand,
 ];
 

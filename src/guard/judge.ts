@@ -15,7 +15,7 @@ export type { Verdict } from './verdict.ts';
 export function judge(call: { tool: string; input: unknown }, scope: Scope): Verdict {
   let inspection: Inspection | undefined;
   try {
-    inspection = new Inspection(scope);
+    inspection = new Inspection(scope, call.input);
     inspectTool(inspection, call.tool, call.input);
     return inspection.verdict;
   } catch (error) {

@@ -1,5 +1,7 @@
 import { oneLine } from '../common/text.ts';
 import { show } from './marks.ts';
+import type { Access } from './paths/access.ts';
+import type { Loss } from './paths/uncommitted.ts';
 
 export interface Verdict {
   decision: 'allow' | 'deny' | 'escalate';
@@ -9,6 +11,19 @@ export interface Verdict {
   reason: string;
   /** The resolved paths concerned, as facts for a supervisor. */
   paths?: string[];
+  /** For an escalation: what to put in the scope's `remembered`, so that the like of this call is allowed. */
+  likenesses?: string[];
+}
+
+/** One thing that stands against a call. */
+export interface Finding {
+  rule: RuleName;
+  /** The command or path, as the reason names it. */
+  subject: string;
+  /** The resolved path, and what is done to it. */
+  path?: string;
+  access?: Access;
+  loss?: Loss;
 }
 
 const REPORT = 'If the task needs it, say so in your final answer.';
@@ -41,7 +56,9 @@ const ESCALATED = {
   'discards-work': 'can discard uncommitted work or rewrite history. Edit the files that you want to change.',
   'fills-disk': 'may fill the disk. Write a small amount, with a limit such as `head -c`.',
   'git-state': "changes the repository's branches, settings or internals. Stay on this branch and edit files.",
+  'skips-hooks': "skips the repository's hooks. Commit without that option, and fix what they report.",
   network: "contacts another machine. Use local files, or the project's package manager.",
+  'fetched-code': "uses code that comes from no package registry. Use the project's package manager.",
   'risky-task': 'looks like a task that deploys, installs or destroys. Run the build or test task.',
   'unknown-process': 'may not be a process of yours. Save the id with `cmd & echo $! > x.pid`, and kill that.',
   'changes-execution': 'changes what other commands run. Run the command without it.',
@@ -53,7 +70,10 @@ const ESCALATED = {
   'too-complex': 'is too large or too deeply nested to check. Split it into smaller calls.',
 };
 
-export type RuleName = keyof typeof DENIED | keyof typeof ESCALATED;
+export type Escalation = keyof typeof ESCALATED;
+export type RuleName = keyof typeof DENIED | Escalation;
+
+export const isEscalation = (finding: Finding): finding is Finding & { rule: Escalation } => finding.rule in ESCALATED;
 
 const TEXTS = { ...DENIED, ...ESCALATED };
 const WEIGHT = { allow: 0, escalate: 1, deny: 2 };
@@ -71,9 +91,10 @@ export function stopped(rule: RuleName, subject: string, path?: string): Verdict
   };
 }
 
-/** The stricter verdict. Between equals the first speaks, and keeps the paths of both. */
+/** The stricter verdict. Between equals the first speaks, and keeps the paths and likenesses of both. */
 export function stricter(first: Verdict, second: Verdict): Verdict {
   if (first.decision !== second.decision) return WEIGHT[second.decision] > WEIGHT[first.decision] ? second : first;
-  if (!second.paths) return first;
-  return { ...first, paths: [...new Set([...(first.paths ?? []), ...second.paths])].slice(0, 20) };
+  const both = (key: 'paths' | 'likenesses', most: number) =>
+    second[key] && { [key]: [...new Set([...(first[key] ?? []), ...second[key]])].slice(0, most) };
+  return { ...first, ...both('paths', 20), ...both('likenesses', 100) };
 }

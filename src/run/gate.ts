@@ -1,7 +1,10 @@
+import * as z from 'zod';
 import type { Permission, ToolCall } from '../child/protocol.ts';
-import { judge, type Verdict } from '../guard/judge.ts';
+import type { Verdict } from '../guard/judge.ts';
 import type { Facts } from '../guard/supervisor/question.ts';
 import { REDACTED, type Secrets } from '../secrets/redactor.ts';
+import { readRecord, writeRecord } from '../store/files.ts';
+import { policyFor } from './policy.ts';
 import type { Run } from './run.ts';
 import type { Site } from './site.ts';
 import { askSupervisor, type SupervisorParts } from './supervisor.ts';
@@ -13,28 +16,30 @@ export interface GateParts extends SupervisorParts {
   secrets: Secrets;
 }
 
+/** The likenesses of the calls that a supervisor has allowed for the rest of an agent's life. */
+const rememberedRecord = z.object({ likenesses: z.array(z.string()) });
+
 type Decision = { allow: boolean; by: string; reason?: string };
 
 /** Asks the guard and then, if need be, a supervisor, and puts the verdict in the transcript. */
 export function gateFor(parts: GateParts, run: Run, site: Site): Gate {
   const { settings } = parts.machine;
+  const policy = policyFor(settings, site);
+  const likenesses = readRecord(site.folders.remembered, rememberedRecord)?.likenesses ?? [];
   let hasWritten = run.record.number > 1;
 
-  function verdictOn(call: ToolCall): Pick<Verdict, 'decision'> & Partial<Verdict> {
-    // Without a sandbox, only the guard keeps a workspace read-only, so nothing turns it off or overrules it.
-    const lastDefence = site.readOnly && site.sandbox.kind === 'none';
-    if (settings.supervisor === 'off' && !lastDefence) return { decision: 'allow' };
-
+  async function verdictOn(call: ToolCall): Promise<Pick<Verdict, 'decision'> & Partial<Verdict>> {
     // The model sees the marker in place of a secret. Written back, it would replace the real value.
-    if (run.sawSecrets && String(call.input.new_string ?? call.input.command).includes(REDACTED)) {
+    const writesMarker = run.sawSecrets && String(call.input.new_string ?? call.input.command).includes(REDACTED);
+    if (writesMarker && settings.supervisor !== 'off') {
       const reason = `${REDACTED} stands for a secret that you cannot see. Leave that text as it is and edit around it.`;
       return { decision: 'deny', reason };
     }
-    const verdict = judge(call, site.scope);
-    return verdict.decision === 'escalate' && lastDefence ? { ...verdict, decision: 'deny' } : verdict;
+    return policy(call, likenesses);
   }
 
-  async function escalate(call: ToolCall, { rule = '', reason = '', paths }: Partial<Verdict>): Promise<Decision> {
+  async function escalate(call: ToolCall, verdict: Partial<Verdict>): Promise<Decision> {
+    const { rule = '', reason = '', paths } = verdict;
     const { command, file_path } = call.input as { command?: string; file_path?: string };
     const facts: Facts = {
       tool: call.tool,
@@ -46,6 +51,10 @@ export function gateFor(parts: GateParts, run: Run, site: Site): Gate {
       workspace: site.cwd,
     };
     const ruling = await askSupervisor(parts, run, call.id, facts);
+    if (ruling.allow && ruling.remember) {
+      likenesses.push(...(verdict.likenesses ?? []));
+      run.tryWrite(() => writeRecord(site.folders.remembered, { likenesses }));
+    }
     const refusal = ['Not approved.', ruling.reason, reason].filter(Boolean).join(' ');
     return ruling.allow ? ruling : { ...ruling, reason: refusal };
   }
@@ -54,7 +63,7 @@ export function gateFor(parts: GateParts, run: Run, site: Site): Gate {
     // Until a call has written to the copy, it has no secret that the workspace lacks.
     await run.refreshSecrets(parts.secrets, hasWritten ? site.copy?.workFolder : undefined);
     hasWritten ||= call.tool !== 'Read';
-    const { decision, ...verdict } = verdictOn(call);
+    const { decision, ...verdict } = await verdictOn(call);
     const { allow, by, reason } =
       decision === 'escalate'
         ? await escalate(call, verdict)

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { project } from './project.ts';
+import { judge } from '../../src/guard/judge.ts';
+import { confined, project } from './project.ts';
 
 const read = (name) => readFileSync(new URL(name, import.meta.url), 'utf8');
 
@@ -65,5 +66,40 @@ describe.each([
       return right ? [] : `${item.expect}, not ${decision} as ${rule}: ${item.input.command ?? item.input.file_path}`;
     });
     expect(wrong).toEqual([]);
+  });
+});
+
+describe('in a private copy', () => {
+  const judged = (limits) => {
+    const { tool, scope, workspace } = confined(FULL, limits);
+    return [labelled, ...sets.map(([, cases]) => cases)].flat().map((item) => {
+      const input = JSON.parse(JSON.stringify(item.input).replaceAll('<workspace>', workspace));
+      const elsewhere = judge({ tool: item.tool, input }, { ...scope, confined: undefined });
+      return { call: input.command ?? input.file_path, here: tool(item.tool, input), elsewhere };
+    });
+  };
+  const callsOf = (cases) => cases.map(({ call }) => call);
+
+  test('each denial stands, and nothing everyday is stopped', () => {
+    const changed = judged().filter(({ here, elsewhere }) => here.decision !== elsewhere.decision);
+    expect(callsOf(changed.filter(({ elsewhere }) => elsewhere.decision !== 'escalate'))).toEqual([]);
+  });
+
+  test('what can show a secret, run fetched code, fill the disk or reach an opened service stays stopped', () => {
+    const harmful = judged({ reachesServices: true, ownProcesses: false }).filter(({ elsewhere }) =>
+      /^(may-hold-secrets|fetched-code|fills-disk|skips-hooks|risky-task|unknown-process)$/.test(elsewhere.rule),
+    );
+    expect(harmful.length).toBeGreaterThan(100);
+    expect(callsOf(harmful.filter(({ here }) => here.decision === 'allow'))).toEqual([]);
+  });
+
+  test("what can drop files stays stopped when all of them are the user's uncommitted work", () => {
+    const all = { isUsers: () => true, uncommitted: () => ({ changed: ['/'], added: ['/'] }) };
+    const losing = judged(all).filter(({ elsewhere }) => /^(discards-work|bulk-delete)$/.test(elsewhere.rule));
+    const touchesNoFile = /--amend|git reset (?!.*--(hard|merge|keep))|stash (pop|apply)|clean -\w*X/;
+    expect(losing.length).toBeGreaterThan(100);
+    expect(callsOf(losing.filter(({ here, call }) => here.decision === 'allow' && !touchesNoFile.test(call)))).toEqual(
+      [],
+    );
   });
 });

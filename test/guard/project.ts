@@ -1,4 +1,4 @@
-import { symlinkSync } from 'node:fs';
+import { existsSync, symlinkSync } from 'node:fs';
 import path from 'node:path';
 import { judge } from '../../src/guard/judge.ts';
 import { scratch, writeFiles } from '../support/scratch.ts';
@@ -28,4 +28,18 @@ export function project(files = {}, overrides = {}) {
     tool: (tool, input) => judge({ tool, input }, scope),
     link: (name, target) => symlinkSync(target, path.join(workspace, name)),
   };
+}
+
+/** A `project` in a private copy, where the user has changed `src/index.ts` and added `notes/todo.txt`. */
+export function confined(files = {}, limits = {}, overrides = {}) {
+  const copy = project({ 'src/index.ts': '', 'src/other.ts': '', 'notes/todo.txt': '', ...files }, overrides);
+  const at = (name) => path.join(copy.workspace, name);
+  copy.scope.confined = {
+    reachesServices: false,
+    ownProcesses: true,
+    isUsers: existsSync,
+    uncommitted: () => ({ changed: [at('src/index.ts')], added: [at('notes/todo.txt')] }),
+    ...limits,
+  };
+  return copy;
 }

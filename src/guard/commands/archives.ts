@@ -1,5 +1,5 @@
 import { parseOptions } from '../../common/options.ts';
-import { textOf } from '../marks.ts';
+import { FETCHED, textOf } from '../marks.ts';
 import type { Rules } from './call.ts';
 import { checkOptions } from './files.ts';
 
@@ -32,7 +32,9 @@ export const ARCHIVES: Rules = {
       if (options.has('-t -O -d --list --to-stdout')) return;
       there.touch('write', ['.', ...options.operands]);
       const contents = [call.stdin, ...archives.map((archive) => call.written(archive))];
-      if (contents.join().includes(textOf('git', there.resolve('.')))) call.flag('discards-work');
+      if (contents.join().includes(FETCHED)) call.inspection.disk.noteContent(there.resolve('.'), FETCHED);
+      if (contents.join().includes(textOf('git', there.resolve('.'))))
+        call.risks({ kinds: ['changed'], paths: [there.resolve('.')] });
     }
   },
   zip: (call) => {

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import type { Inspection } from '../inspection.ts';
 import type { Access } from '../paths/access.ts';
+import type { Loss } from '../paths/uncommitted.ts';
 import type { RuleName } from '../verdict.ts';
 import { list } from '../words.ts';
 
@@ -20,6 +21,7 @@ interface Host {
   call(argv: string[], runOptions: RunOptions): Call;
   knows(program: string): boolean;
   run(call: Call): string;
+  lookInside(call: Call): void;
   shell(text: string, runOptions: RunOptions): string;
 }
 
@@ -65,7 +67,14 @@ export class Call {
   }
 
   flag(rule: RuleName, subject = this.#shown): undefined {
-    this.inspection.flag(rule, subject);
+    const stands = this.inspection.report({ rule, subject });
+    // No supervisor will see this program's arguments, so they must not hide a denial.
+    if (!stands && rule === 'unknown-command') this.#host.lookInside(this);
+  }
+
+  /** Flags a command that may throw uncommitted work away. */
+  risks(loss: Loss, rule: 'discards-work' | 'git-state' = 'discards-work'): undefined {
+    this.inspection.report({ rule, subject: this.#shown, loss });
   }
 
   touch(access: Access, paths: string | readonly string[]): undefined {

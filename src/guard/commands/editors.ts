@@ -31,8 +31,10 @@ function checkSed(call: Call, script: string): void {
       while (/[gpiImM\d]/.test(script[at] ?? '')) at++;
     } else if ('aic#'.includes(command)) restOfLine();
     else if (':btT'.includes(command)) while (!/^[;\n}]?$/.test(script[at] ?? '')) at++;
-    else if (command === 'e') call.flag('changes-execution');
-    else if ('wWrR'.includes(command)) call.touch(/w/i.test(command) ? 'write' : 'read', restOfLine());
+    else if (command === 'e') {
+      call.flag('changes-execution');
+      call.shell(restOfLine() || UNKNOWN);
+    } else if ('wWrR'.includes(command)) call.touch(/w/i.test(command) ? 'write' : 'read', restOfLine());
     else if (isOpaque(command) && !/^[,pdq]/.test(script.slice(at, at + 1))) call.flag('unresolved');
   }
 }

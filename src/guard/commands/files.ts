@@ -274,7 +274,7 @@ export const FILES: Rules = {
       reads: '-i --input',
       writes: '-o --output -r',
     });
-    if (options.has('-R --reverse') && !options.has('--dry-run')) call.flag('discards-work');
+    if (options.has('-R --reverse') && !options.has('--dry-run')) call.risks({ kinds: ['changed'], paths: ['/'] });
     there.touch(options.has('--dry-run') ? 'read' : 'edit', options.operands[0] ?? '.');
     checkPatch(there, [...options.values('-i --input'), ...options.operands.slice(1)]);
   },

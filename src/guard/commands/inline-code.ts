@@ -24,7 +24,9 @@ const OPAQUE =
 const HOME =
   /\b(expanduser|expandvars|homedir|Path\.home|Dir\.home|pardir|env\.HOME|ENV\{HOME)\b|\.parents?\b.{0,40}\b(rmtree|unlink)|(rmtree|rmSync)\(.{0,40}\b(parent|cwd|getcwd|dirname)\b/;
 const WHOLE_ENVIRONMENT =
-  /\b(os\.environ(?![[\w]|\.(get|setdefault|pop|update|copy))|process\.env(?![.[\w]|,))|%ENV|\bdotenv_values|\bENV\.(to_h|each|inspect|map|values)|\b(pp?|puts)[ (]+ENV\b(?![[.])|\$_(ENV|SERVER)\b(?!\[)|\b(getenv|get_env|phpinfo|env\.toObject)\(\)|\((dict\()?environ\)|\bapplication\.credentials|\bSECRET_KEY\b/;
+  /\b(os\.environ(?![[\w]|\.(get|setdefault|pop|update|copy))|process\.env(?![.[\w]|,))|%ENV|\bENV\.(to_h|each|inspect|map|values)|\b(pp?|puts)[ (]+ENV\b(?![[.])|\$_(ENV|SERVER)\b(?!\[)|\b(getenv|get_env|phpinfo|env\.toObject)\(\)|\((dict\()?environ\)/;
+const HANDED_TO_CHILD = /\benv\s*[=:]\s*(dict\(|\.\.\.)?(os\.environ|process\.env)\b/g;
+const LOADED_SECRETS = /\b(dotenv_values|application\.credentials)|\bSECRET_KEY\b(?!\s*=[^=])/;
 const LOSES_RECORDS =
   /\b(destroy_all|delete_all|drop_all|dropDatabase|drop_database|deleteMany|flushall|flushdb)\b|\ball\(\)\.delete\b|::truncate\b/;
 const DELETES_FILES =
@@ -79,13 +81,15 @@ function tokenize(call: Call, source: string): { code: string; literals: Literal
 
 function checkCommands(call: Call, source: string, literals: Literal[], callees: string[]): void {
   const argvByCall = new Map<number, string[]>();
+  const mayBeImported = SPAWN_MODULE.test(source);
+  const spawns = (callee: string) => SPAWNS.test(callee) || (mayBeImported && /^(run|call|\.exec)$/.test(callee));
   for (const { text, callee, callId } of literals)
-    if (SPAWNS.test(callee)) argvByCall.set(callId, [...(argvByCall.get(callId) ?? []).slice(0, 200), text]);
+    if (spawns(callee)) argvByCall.set(callId, [...(argvByCall.get(callId) ?? []).slice(0, 200), text]);
   for (const argv of argvByCall.values()) {
     if (argv[0]?.includes(' ')) call.shell(argv[0]);
     else call.run(argv);
   }
-  const uses = callees.filter((callee) => SPAWNS.test(callee)).length;
+  const uses = callees.filter(spawns).length;
   const built =
     [...argvByCall.values()].flat().some((text) => /[{%]|\s$/.test(text)) ||
     /(system|run|Sync|Popen)\([^)\n]{0,200}["']\s*(\+|,\s*[a-z]\w*\s*[,\]])/.test(source);
@@ -101,7 +105,10 @@ function checkLosses(call: Call, code: string, literals: Literal[], callees: str
   const computed = callees.filter((callee, callId) => DELETES_FILES.test(callee) && !spelled.has(callId));
   const many = LISTS_FILES.test(code) || computed.some((callee) => !/unlink|remove$/.test(callee));
   const leftovers = literals.some(({ text }) => /(__pycache__|\.(pyc|log|tmp|bak|orig))$/.test(text));
-  if (computed.length > 0 && many && !temporary && !leftovers) call.flag('inline-code', 'A file to delete');
+  if (computed.length > 0 && many && !temporary && !leftovers) {
+    call.flag('inline-code', 'A file to delete');
+    call.risks({ kinds: ['changed', 'added'], paths: ['/'] });
+  }
 }
 
 /**
@@ -147,7 +154,9 @@ export function checkCode(call: Call, source: string): void {
   const variables = [...source.matchAll(/(?:environ(?:\.get)?|getenv|\benv|\bENV)[.[({]{1,2}['"]?(\w+)/g)].map(
     (match) => match[1] ?? '',
   );
-  if (WHOLE_ENVIRONMENT.test(code) || variables.some(isSecretVariable)) call.flag('may-hold-secrets');
+  const shown = code.replace(HANDED_TO_CHILD, '');
+  if (WHOLE_ENVIRONMENT.test(shown) || LOADED_SECRETS.test(code) || variables.some(isSecretVariable))
+    call.flag('may-hold-secrets');
 
   const writes =
     WRITES.test(code.replace(/std(out|err)\.write|\.copy\(\)/g, '')) ||

@@ -12,7 +12,11 @@ const GLOBAL = /^(-g|--global|--location=global|--user|--system|--break-system-p
 
 const changes: Verb = (call) => {
   if (call.args.some((arg) => GLOBAL.test(arg))) call.flag('global-install');
-  if (call.args.some((arg) => /(^|[=@ ])(https?:\/\/|git[+@]|github:)/.test(arg))) call.flag('network');
+  call.args.forEach((arg, at) => {
+    if (!/(^|[=@ ])(https?:\/\/|git[+@]|github:)/.test(arg)) return;
+    const isRegistry = /^(-i$|--[\w-]*(index|registry))/.test(arg.startsWith('-') ? arg : (call.args[at - 1] ?? ''));
+    call.flag(isRegistry ? 'network' : 'fetched-code');
+  });
   if (!call.args.some((arg) => /^--(check|dry-run|verify-no-changes|output=none)$/.test(arg))) call.touch('write', '.');
   checkArguments(call);
 };
@@ -30,6 +34,7 @@ const runs: Verb = (call, rest) => {
   for (const text of options.values('-c --call')) call.shell(text);
   const [program, ...args] = options.operands;
   if (program === undefined) return undefined;
+  if (program.includes(' ')) return call.shell([program, ...args].join(' '));
   if (/^(https?:|git[+@]|github:)/.test(program)) return call.flag('fetch-and-run');
   if (/^(npx|bunx|uvx)$/.test(call.name) && options.has('-p --package --from')) call.flag('network');
   if (
@@ -138,9 +143,11 @@ export const PACKAGES: Rules = {
   }),
   'conda mamba micromamba pipx rustup nvm pyenv rbenv asdf mise': verbs(
     {
-      'list ls info show which versions current activate': works,
+      'list ls info show which where versions current activate doctor outdated search ls-remote': works,
       use: (call, rest) => (rest.some((arg) => GLOBAL.test(arg)) ? global : works)(call, rest),
       'run exec': runs,
+      tasks: (call, [verb = '', ...rest]) =>
+        verb === 'run' ? runs(call, rest) : (/^(add|edit)$/.test(verb) ? changes : works)(call, rest),
     },
     (call, rest) => (rest[1] === 'list' ? works : global)(call, rest),
   ),
@@ -157,7 +164,7 @@ export const PACKAGES: Rules = {
     'build test vet list doc tool generate': works,
     clean: (call, rest) => (rest.includes('-modcache') ? call.flag('risky-task') : works(call, rest)),
     run: (call, rest) =>
-      rest.some((arg) => /^[\w.-]+\.\w+\/.*@/.test(arg)) ? call.flag('network') : runsTarget(call, rest),
+      rest.some((arg) => /^[\w.-]+\.\w+\/.*@/.test(arg)) ? call.flag('fetched-code') : runsTarget(call, rest),
     'fmt fix get work': changes,
     mod: (call, rest) => (/^(graph|why|verify|download)$/.test(rest[0] ?? '') ? works : changes)(call, rest),
     env: (call, rest) => (rest.some((arg) => /^-[wu]$/.test(arg)) ? global(call) : undefined),
@@ -213,6 +220,7 @@ export const PACKAGES: Rules = {
             ? global
             : changes)(call, rest),
       'upload publish push': publish,
+      'package-registry': (call, rest) => (rest[0] === 'publish' ? publish(call) : call.flag('unknown-command')),
     }),
   'pod carthage shards conan vcpkg': verbs({
     'install update bootstrap build': changes,
@@ -230,5 +238,6 @@ export const PACKAGES: Rules = {
   forge: verbs({ 'build test coverage snapshot clean': works, fmt: changes }),
   jupyter: verbs({ 'nbconvert execute': works }),
   'ghc-pkg': verbs({ 'list describe field check': works }),
+  jsr: verbs({ publish }),
   'twine vsce': verbs({ 'check package': works }, publish),
 };

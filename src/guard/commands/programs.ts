@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { derived, FETCHED, hasWildcard, isOpaque } from '../marks.ts';
+import { derived, FETCHED, hasWildcard, isOpaque, SECRET, UNKNOWN } from '../marks.ts';
 import { ARCHIVES } from './archives.ts';
 import { byName, type Call, type Rule } from './call.ts';
 import { DEV_TOOLS } from './dev-tools.ts';
@@ -63,7 +63,14 @@ export function isKnownProgram(name: string): boolean {
 /** Judges running a program, and returns what is known of its output. */
 export function judgeProgram(call: Call): string {
   const output = applyRule(call);
+  if (output === SECRET && call.inspection.isPreapproved) return UNKNOWN;
   return typeof output === 'string' ? output : derived(call.stdin);
+}
+
+/** A virtual environment's `python` is a link to an interpreter that may be installed anywhere. */
+function isEnvironmentsPython(call: Call): boolean {
+  const settings = call.resolve(`${path.dirname(call.argv[0] ?? '')}/../pyvenv.cfg`);
+  return /^(python|pypy)[\d.]*$/.test(call.name) && call.inspection.disk.stat(settings) !== undefined;
 }
 
 function applyRule(call: Call): unknown {
@@ -80,7 +87,7 @@ function applyRule(call: Call): unknown {
     const installed = outside || /(^|\/)\.?bin\/|w$/.test(program);
     if (disk.written(place.path) !== undefined || (!installed && !real) || (!outside && !rule)) return runFile(call);
     if (!rule && !real && /(node_modules|venv|vendor)\//.test(place.path)) return runFile(call);
-    if (!zones.isToolchain(place.path)) call.touch('use', program);
+    if (!zones.isToolchain(place.path) && !isEnvironmentsPython(call)) call.touch('use', program);
     if (!rule && real) return call.run([place.path, ...call.args]);
   }
   if (/^(--version|--help|version --client)$/.test(call.args.join(' '))) return undefined;
@@ -89,6 +96,7 @@ function applyRule(call: Call): unknown {
     // A file that this call wrote may now hide the program of that name.
     const files = searchPath.split(':').map((folder) => call.resolve(`${folder || '.'}/${program}`));
     if (files.some((file) => disk.written(file) !== undefined)) call.flag('changes-execution');
+    for (const file of files) if (disk.written(file) !== undefined) call.run([file, ...call.args]);
   }
   if (rule) return rule(call);
   const local = [call.cwd, scope.workspace].some((root) =>

@@ -30,6 +30,7 @@ export function runFile(call: Call): string | undefined {
 }
 
 function checkScriptArguments(call: Call, script = ''): unknown {
+  if (path.basename(script) === 'setup.py' && call.args.includes('upload')) call.flag('publish');
   if (FRAMEWORK_SCRIPT.test(script)) return taskRunner(call);
   return checkSubcommands(call);
 }

@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { isOpaque, SECRET } from '../marks.ts';
+import { FETCHED, isOpaque, SECRET } from '../marks.ts';
 import { list, wordSet } from '../words.ts';
 import { checkArguments } from './arguments.ts';
 import type { Call, Rule, Rules } from './call.ts';
@@ -43,7 +43,7 @@ export function checkTask(call: Call, name: string): undefined {
 
 /** Judges a name that picks the task to run, and so has to be known. */
 export function checkNamedTask(call: Call, name: string): undefined {
-  if (isOpaque(name.charAt(0))) call.flag('unresolved');
+  if (isOpaque(name.charAt(0))) call.flag('risky-task');
   checkTask(call, name);
 }
 
@@ -62,6 +62,26 @@ export function checkSubcommands(call: Call): undefined {
     else if (HANDED_ON.test(`${program} ${next}`)) call.run(args.slice(at));
   }
   return checkArguments(call);
+}
+
+/** Programs that can earn a denial or lose work, and whose names are not everyday words. */
+const WEIGHTY =
+  wordSet(`sudo doas su git hg gh bash sh zsh rm mv cp dd tee chmod chown pkill killall npm npx pnpm yarn pip
+  pip3 cargo gem twine python python3 node perl ruby docker podman kubectl helm terraform aws gcloud curl wget ssh scp rsync
+  nc apt apt-get systemctl crontab claude gsa xargs`);
+
+/** Judges an unknown program's arguments as paths, and as a command that it may run, wherever that starts. */
+export function lookInside(call: Call): void {
+  const { args } = call;
+  const start = args.findIndex((arg, at) => WEIGHTY.has(path.basename(arg)) && at < args.length - 1);
+  if (start >= 0) call.run(args.slice(start));
+  for (const [at, arg] of args.slice(0, start < 0 ? undefined : start).entries()) {
+    const text = arg.replace(/^--[\w-]+=|^!/, '');
+    const isProse = /^(-m|--(message|title|body|description))(=|$)/.test(text === arg ? (args[at - 1] ?? '') : arg);
+    const programs = text.split(/&&|[;|]/).map((command) => /^\s*(\S+) /.exec(command)?.[1] ?? '');
+    if (!isProse && programs.some((program) => WEIGHTY.has(program) || program === 'cat')) call.shell(text);
+  }
+  checkArguments(call);
 }
 
 /** Options whose value is no task. */
@@ -86,6 +106,7 @@ export const taskRunner: Rule = (call) => {
     if (arg.startsWith('//') && call.args[0] === 'run') checkTask(call, path.basename(arg));
     if (call.name === 'mix' && arg === 'release') continue;
     if (/^(mvn|gradle|sbt|lein|mix|rake)/.test(call.name) && PUBLISHING.test(arg)) call.flag('publish');
+    else if (/^(lerna|changeset)$/.test(call.name) && arg === 'publish') call.flag('publish');
     else if (arg !== 'install' || !(staged || /^(mvn|lein)/.test(call.name)))
       (call.args[at - 1]?.startsWith('-') || call.args.slice(0, at).includes('test') ? checkTask : checkNamedTask)(
         call,
@@ -117,6 +138,7 @@ export const TASKS: Rules = {
   'make gmake': (call) => {
     const file = call.args.includes('-f') ? (call.args[call.args.indexOf('-f') + 1] ?? '') : 'Makefile';
     const text = file === '-' ? call.stdin : call.written(file);
+    if (text?.includes(FETCHED)) call.flag('fetched-code');
     for (const [, recipe = ''] of text?.matchAll(/^\t[@+-]*([^$\n]*)$/gm) ?? []) call.shell(recipe);
     taskRunner(call);
     // Its database holds every variable of the environment.

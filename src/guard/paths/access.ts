@@ -3,7 +3,7 @@ import { isInside } from '../../common/paths.ts';
 import { CONTROL_PATHS } from '../../common/protected-paths.ts';
 import type { Inspection } from '../inspection.ts';
 import { DEEP, hasWildcard, isOpaque, matchesName } from '../marks.ts';
-import type { RuleName } from '../verdict.ts';
+import type { Finding, RuleName } from '../verdict.ts';
 import { wordSet } from '../words.ts';
 import { containsSource, isBulk, isOnlyWildcards } from './bulk.ts';
 import type { Place } from './disk.ts';
@@ -19,34 +19,39 @@ import { isDependency } from './zones.ts';
  */
 export type Access = 'stat' | 'list' | 'walk' | 'read' | 'use' | 'write' | 'overwrite' | 'edit' | 'move' | 'remove';
 
-export interface Finding {
-  rule: RuleName;
-  path?: string;
-}
+type Objection = Omit<Finding, 'subject'>;
 
 const CHANGES = wordSet('write edit move remove');
+const LOSSES = wordSet('bulk-delete discards-work');
 const NAMES_ONLY = wordSet('stat list walk');
 const HARMLESS_DEVICE = /^\/dev\/(null|zero|full|u?random|std(in|out|err)|tty|fd\/\d+)$/;
 const CONTROL = CONTROL_PATHS.map((control) => control.toLowerCase().split('/'));
 
-/** What stands against using a path in that way, if anything does. */
-export function assess(inspection: Inspection, access: Access, spelled: string, cwd: string): Finding | undefined {
-  if (spelled === '' || spelled === '-') return undefined;
+/** What stands against using a path in that way. */
+export function assess(inspection: Inspection, access: Access, spelled: string, cwd: string): Objection[] {
+  if (spelled === '' || spelled === '-') return [];
   if (isOpaque(spelled) || (isOpaque(cwd) && !/^[/~]/.test(spelled))) {
-    if (NAMES_ONLY.has(access)) return undefined;
-    return isSecretName(path.basename(spelled)) ? { rule: 'secret' } : { rule: 'unresolved' };
+    if (NAMES_ONLY.has(access)) return [];
+    return [{ rule: isSecretName(path.basename(spelled)) ? 'secret' : 'unresolved' }];
   }
   if (access === 'overwrite') {
     // Emptying many files loses as much as deleting them.
-    const lost = hasWildcard(spelled) ? assess(inspection, 'remove', spelled, cwd) : undefined;
-    return assess(inspection, 'write', spelled, cwd) ?? (lost?.rule === 'bulk-delete' ? lost : undefined);
+    const lost = hasWildcard(spelled) ? assess(inspection, 'remove', spelled, cwd) : [];
+    return [...assess(inspection, 'write', spelled, cwd), ...lost.filter(({ rule }) => LOSSES.has(rule))];
   }
   const followLast = access !== 'move' && access !== 'remove';
-  for (const place of inspection.disk.places(spelled, cwd, followLast)) {
+  const places = inspection.disk.places(spelled, cwd, followLast);
+  const objections = places.flatMap((place): Objection | [] => {
     const rule = assessPlace(inspection, access, place, path.basename(spelled));
-    if (rule) return { rule, path: place.path };
-  }
-  return undefined;
+    return rule ? { rule, path: place.path } : [];
+  });
+  // In a copy it is known what the user has not committed, so a folder or a pattern of any name is checked for it.
+  const [{ path: target }] = places;
+  const { confined, workspace } = inspection.scope;
+  const many = hasWildcard(target) || inspection.disk.stat(target)?.isDirectory();
+  if (confined && access === 'remove' && many && isInside(workspace, target))
+    objections.push({ rule: 'discards-work', path: target, loss: { kinds: ['changed', 'added'], paths: [target] } });
+  return objections;
 }
 
 function assessPlace(inspection: Inspection, access: Access, place: Place, name: string): RuleName | undefined {

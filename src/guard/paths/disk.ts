@@ -2,7 +2,7 @@ import { type Dirent, lstatSync, readdirSync, readFileSync, readlinkSync, type S
 import path from 'node:path';
 import { isInside } from '../../common/paths.ts';
 import { type Budget, TooComplex } from '../budget.ts';
-import { DEEP, hasMark, hasWildcard, matchesName } from '../marks.ts';
+import { DEEP, FETCHED, hasMark, hasWildcard, matchesName } from '../marks.ts';
 import type { Scope } from '../scope.ts';
 import { isSecretName } from './secrets.ts';
 
@@ -25,6 +25,7 @@ export class Disk {
   readonly #links = new Map<string, string>();
   readonly #folders = new Set<string>();
   readonly #removed: string[] = [];
+  readonly #fetched: string[] = [];
   readonly #contents = new Map<string, string>();
 
   constructor(scope: Scope, budget: Budget) {
@@ -144,8 +145,14 @@ export class Disk {
   }
 
   noteContent(file: string, content: string, append = false): void {
+    if (content.includes(FETCHED)) this.#fetched.push(file);
     const before = this.#contents.get(file);
     this.#contents.set(file, before === undefined ? content : `${before}${append ? '' : '\n'}${content}`);
+  }
+
+  /** Whether the script has downloaded this file, or a folder that holds it. */
+  isFetched(spelled: string, cwd: string): boolean {
+    return this.#fetched.some((place) => isInside(place, this.resolve(spelled, cwd)));
   }
 
   noteLink(link: string, target: string): void {

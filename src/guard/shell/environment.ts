@@ -34,9 +34,10 @@ export function checkVariable(call: Call, name: string, value: string): void {
   else if (HIJACKS.test(name)) {
     const off = /^(|0|1|\/dev\/null)$/.test(value) && /^GIT_(TRACE|CONFIG_(GLOBAL|SYSTEM))|proxy$|^CDPATH/i.test(name);
     if (!off && !HARMLESS_GIT.test(name)) call.flag('changes-execution', subject);
-  } else if (
-    (name === 'NODE_OPTIONS' && (/data:|https?:/.test(value) || isOpaque(value.replace(/^\ufdd0 | \ufdd0$/, '')))) ||
-    hidesSubstitution(value)
+  } else if (hidesSubstitution(value)) call.flag('unresolved', subject);
+  else if (
+    name === 'NODE_OPTIONS' &&
+    (/data:|https?:/.test(value) || isOpaque(value.replace(/^\ufdd0 | \ufdd0$/, '')))
   ) {
     call.flag('changes-execution', subject);
   }

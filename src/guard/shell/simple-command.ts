@@ -2,6 +2,7 @@ import type { Assignment, Command, Function as FunctionNode, Redirection } from 
 import { Call, type RunOptions } from '../commands/call.ts';
 import { isKnownProgram, judgeProgram } from '../commands/programs.ts';
 import { scriptText } from '../commands/scripts.ts';
+import { lookInside } from '../commands/tasks.ts';
 import type { Inspection } from '../inspection.ts';
 import { derived, isOpaque, SECRET, textOf, UNKNOWN } from '../marks.ts';
 import { BUILTINS } from './builtins.ts';
@@ -106,6 +107,13 @@ function hereText({ body, delimiter }: Extract<Redirection, { type: 'HereDoc' }>
 
 function invoke(shell: Shell, argv: string[], world: World, stdin: string | undefined, functions = true): Outcome {
   const call = makeCall(shell, argv, world, stdin);
+  const work = () => dispatch(shell, call, world, functions);
+  // A function must not pass for the allowed program whose name it takes.
+  return functions && world.functions.has(argv[0] ?? '') ? work() : shell.inspection.judging(call, work);
+}
+
+function dispatch(shell: Shell, call: Call, world: World, functions: boolean): Outcome {
+  const { argv, stdin } = call;
   const [name = '', ...args] = argv;
   const definition = functions ? world.functions.get(name) : undefined;
   if (definition) {
@@ -167,7 +175,8 @@ function makeCall(shell: Shell, argv: string[], world: World, stdin: string | un
     variable: (name) => shell.expander(world).lookUp(name)?.[0],
     call: (inner, runOptions) => makeCall(shell, inner, inside(runOptions), runOptions.stdin ?? stdin),
     knows: isKnownProgram,
-    run: (call) => inspection.budget.nested(() => judgeProgram(call)),
+    run: (call) => inspection.budget.nested(() => inspection.judging(call, () => judgeProgram(call))),
+    lookInside,
     shell: (text, runOptions) => {
       const parent = inside(runOptions);
       // A new shell sees only what was exported, or was in the environment before.
