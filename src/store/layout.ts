@@ -41,6 +41,7 @@ export class Layout {
       ledger: inside('changes.json'),
       objects: inside('changes.git'),
       base: inside('base.json'),
+      remembered: inside('remembered.json'),
       left: inside('left'),
       report: inside('report.html'),
       /** Where format 1 kept the agent's copy. */
