@@ -1,4 +1,4 @@
-/** The names of secret files. The guard refuses to read them, and the redactor learns the values in them. */
+/** The names of secret files. The guard refuses them, the redactor learns their values, and the sandbox hides them. */
 
 import path from 'node:path';
 
@@ -70,6 +70,12 @@ export const isSecretFile = (name: string): boolean =>
 /** Whether a path in lower case is secret by the folder that it lies in. */
 export const isInSecretFolder = (file: string): boolean =>
   KEY_FOLDER.test(file) || (SECRETS_FOLDER.test(file) && !CODE.test(file) && !isTemplate(path.basename(file)));
+
+/** Whether a path in a project, given from its top folder, is that of a secret file. */
+export function isSecretPath(relative: string): boolean {
+  const file = path.join('/', relative.toLowerCase());
+  return file === `/${ROOT_LOGIN}` || isInSecretFolder(file) || isSecretFile(path.basename(file));
+}
 
 /** The format in which to look for secrets in a file, if it may hold any. */
 export function formatOf(file: string): Format | undefined {

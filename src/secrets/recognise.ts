@@ -19,12 +19,43 @@ const STOCK =
 const PLACEHOLDER = /^(?:your[-_ ]|<.*>$|\$\{.*\}$|\$[A-Z_]+$|(?:change|replace)[-_ ]?(?:me|it|this)$|(.)\1*$)/i;
 const NOT_A_VALUE = /^(?:true|false|yes|no|on|off|null|none|undefined|\d{0,3})$/i;
 
-export function isSecretName(name: string): boolean {
-  const words = name
+/** Names under which even plain words are a secret. A mere `KEY` or `AUTH` is as often that of a map or a feature. */
+const CREDENTIAL =
+  /PASSW|PASSPHRASE|SECRET|CREDENTIAL|TOKEN|(?:API|ACCESS|PRIVATE|AUTH|MASTER|SIGN|SIGNING|CRYPT|CRYPTION|CRYPTO|CIPHER|AES|HMAC|HASH|JWT|SESSION|COOKIE|WEBHOOK|LICEN[CS]E|APP|ADMIN|CLIENT|SERVICE|SHARED|SECURITY|SSH|DEPLOY)_?KEY|(?:^|_)(?:PASS|PWD?|PAT|CREDS|BEARER|SALT|PEPPER|MNEMONIC)\d*(?:_|$)|(?:SSH|DB|PG)PASS|(?:^|_)AUTH(?:ORIZATION)?$/;
+/** Endings of names whose values are things that source code names too, as in `PASSWORD_RESET_QUEUE`. */
+const NAMES_A_THING =
+  /_(?:QUEUE|TOPIC|CHANNEL|EXCHANGE|EVENT|TABLE|COLUMN|FIELD|PARAM|COLLECTION|BUCKET|NAMESPACE|TEMPLATE|ROUTE|SUBJECT|LABEL|CLASS|STORE|(?:STORAGE|ROUTING)_KEY)$/;
+
+const wordsOf = (name: string) =>
+  name
     .replace(/([a-z\d])([A-Z])/g, '$1_$2')
     .replace(/[^A-Za-z\d]+/g, '_')
     .toUpperCase();
+
+/** Whether the name of a variable or a setting says that its value may be a secret. */
+export function isSecretName(name: string): boolean {
+  const words = wordsOf(name);
   return SECRET_WORD.test(words) && !ABOUT_A_SECRET.test(words);
+}
+
+/** Whether a value reads as a programmer's name for something: `orders.created`, `user:profile:v2` or `createdAt`. */
+function isIdentifier(value: string): boolean {
+  const words = value.split(/[-_.:/{}*#]+|(?<=[a-z]{2})(?=[A-Z][a-z])/).filter(Boolean);
+  const isWord = (word: string) =>
+    /^(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14})$/.test(word) && (word.length < 4 || !/[^aeiouy]{5}|^[^aeiouy]+$/i.test(word));
+  return (
+    words.length <= 6 &&
+    words.some((word) => word.length > 2 && /[aeiouy]/i.test(word)) &&
+    words.every((word, at) => isWord(word) || (at > 0 && /^v?\d{1,2}$/.test(word)))
+  );
+}
+
+/** Whether a setting holds a secret, by its name and its value together. */
+function holdsSecret(name: string, value: string): boolean {
+  if (!isSecretName(name) || NOT_A_VALUE.test(value)) return false;
+  const words = wordsOf(name);
+  if (!isIdentifier(value)) return true;
+  return !NAMES_A_THING.test(words) && (CREDENTIAL.test(words) || /secret|passw/i.test(value));
 }
 
 /**
@@ -74,7 +105,7 @@ export function secretsWithin(text: string): Secret[] {
     found.push(strongSecret(hook));
   }
   for (const [, name = '', value = ''] of text.matchAll(/(?<![\w.-])([\w.-]+)=([^\s;&"',=?][^\s;&"',?]*)/g)) {
-    if (NOT_A_VALUE.test(value) || !(isSecretName(name) || /^(?:pwd|sig)$/i.test(name))) continue;
+    if (!holdsSecret(/^(?:pwd|sig)$/i.test(name) ? 'password' : name, value)) continue;
     found.push(inContext(value, [[`${name}=`, '']]));
   }
   return found;
@@ -84,7 +115,7 @@ export function secretsWithin(text: string): Secret[] {
 export function secretsOf(name: string, value: string): Secret[] {
   const found = secretsWithin(value);
   const isLocation = /^(?:[a-z][a-z\d+]*:\/\/|\.{1,2}\/|~\/|\/(?:[a-z\d._-]+\/)+[\w.-]*$)/.test(value);
-  if (!isSecretName(name) || NOT_A_VALUE.test(value) || isLocation) return found;
+  if (!holdsSecret(name, value) || isLocation) return found;
 
   const assignments = strengthOf(value) === 'stock' ? ['='] : ['=', ' = ', ': ', '": ', '":', "': "];
   const contexts = assignments.flatMap((sign) =>

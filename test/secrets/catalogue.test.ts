@@ -72,3 +72,31 @@ test('the ordinary values of secret files stay in source code', async () => {
     This token is invalid. Clave1234 db2.internal.example readToken2 s4mple-value import postgres`;
   expect((await redactorFor(workspace)).redact(source)).toBe(source);
 });
+
+test.each([
+  'ROUTING_KEY=orders.created',
+  'CACHE_KEY=user-profile',
+  'SORT_KEY=created_at',
+  'REDIS_KEY=user:profile:v2',
+  'IDEMPOTENCY_KEY=requestId',
+  'S3_KEY=uploads/avatars/default.png',
+  'BINDING_KEY=orders.*.created',
+  'SESSION_COOKIE=connect.session',
+  'PASSWORD_RESET_QUEUE=password-reset-mails',
+  'TOKEN_STORAGE_KEY=access_token',
+])('the ordinary setting %s is not redacted', async (line) => {
+  const source = `${line}\nuse('${line.split('=')[1]}')`;
+  expect((await redactorFor(scratch({ '.env': line }))).redact(source)).toBe(source);
+});
+
+test.each([
+  'ROUTING_KEY=e93facc04764012d7bfb002500d5d1a6',
+  'MAPS_KEY=qZrmXvLpTnWsbHkd',
+  'MAIL_KEY=abkdfhzuqpwmxnvcrtyl',
+  'STRIPE_KEY=my-super-secret-value',
+  'API_KEY=correct-horse-battery',
+  'ENCRYPTION_KEY=correct.horse.battery',
+  'DB_PASSWORD_PROD=correct_horse_battery',
+])('the secret in %s is redacted anywhere', async (line) => {
+  expect((await redactorFor(scratch({ '.env': line }))).redact(`a ${line.split('=')[1]}`)).toBe(`a ${REDACTED}`);
+});

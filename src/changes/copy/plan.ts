@@ -1,7 +1,7 @@
 import { statfsSync } from 'node:fs';
 import path from 'node:path';
 import { Refusal } from '../../common/errors.ts';
-import { isSecretFile } from '../../secrets/catalogue.ts';
+import { isSecretPath } from '../../secrets/catalogue.ts';
 import { isText, type RawPath, statAt, toText, walk } from '../raw-path.ts';
 import { exceeds, type Project, type Survey, survey, type Untracked } from '../survey.ts';
 import { PYTHON_PROJECT } from './python.ts';
@@ -36,15 +36,13 @@ export interface Abilities {
   canOverlay(folder: string): Promise<boolean>;
 }
 
-const isSecret = (file: RawPath) => isSecretFile(path.basename(file).toLowerCase());
-
 export async function planCopy(project: Project, { mounts, canOverlay }: Abilities): Promise<CopyPlan> {
   const { root } = project;
   const found = await survey(project, root);
   const { files, untracked } = found;
   const plan: CopyPlan = {
     ...{ project, survey: found, overlays: [], readOnly: [], generated: [] },
-    transient: [...files.keys()].filter(isSecret),
+    transient: [...files.keys()].filter(isSecretPath),
     hasPython: [...files.keys()].some((file) => PYTHON_PROJECT.test(file)),
     isCostly: files.size > COSTLY_FILES,
   };
@@ -70,7 +68,7 @@ export async function planCopy(project: Project, { mounts, canOverlay }: Abiliti
     else {
       plan.isCostly = true;
       for await (const entries of isData ? walk(root, entry) : []) {
-        plan.transient.push(...entries.flatMap(([file, each]) => (each.isFile() && isSecret(file) ? file : [])));
+        plan.transient.push(...entries.flatMap(([file, each]) => (each.isFile() && isSecretPath(file) ? file : [])));
       }
     }
   }
