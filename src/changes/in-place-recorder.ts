@@ -2,13 +2,16 @@ import { cpSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import PQueue from 'p-queue';
 import { Refusal } from '../common/errors.ts';
+import { oneLine } from '../common/text.ts';
+import { DenyRules } from '../denials/rules.ts';
 import { watchControlFiles } from '../sandbox/control-files.ts';
 import { type Claims, keepTrying, type Release } from '../store/claims.ts';
 import type { Edit } from '../store/ledger.ts';
 import type { AgentChanges } from './agent-changes.ts';
-import { type Changeset, combine, contentsOf, select } from './edits.ts';
+import { linkOrCopy } from './copy/leftovers.ts';
+import { type Changeset, combine, contentsOf, filesOf, invert, select } from './edits.ts';
 import { ObjectStore } from './objects.ts';
-import { type RawPath, statAt, toText } from './raw-path.ts';
+import { onDisk, type RawPath, statAt, toText } from './raw-path.ts';
 import {
   loadBase,
   NOTHING_RECORDED,
@@ -20,6 +23,7 @@ import {
 } from './recorder.ts';
 import { CLOCK_SLACK_MS, type Snapshot, Snapshots } from './snapshots.ts';
 import type { Project } from './survey.ts';
+import { impose } from './write.ts';
 
 const MERGE_WAIT_MS = 60_000;
 
@@ -46,6 +50,7 @@ export class InPlaceRecorder implements Recorder {
     private readonly project: Project,
     private readonly claims: Claims,
     private readonly run: number,
+    private readonly rules = new DenyRules(),
   ) {
     const storeFolder = changes.inPlaceSnapshots;
     const [store, index] = [
@@ -144,10 +149,27 @@ export class InPlaceRecorder implements Recorder {
     try {
       for (const file of newControlFiles()) this.#quarantine(file);
       const found = await this.#since(base);
-      if (counts(found)) await this.#record(found, found.large);
+      const allowed = await this.#withoutDenied(found);
+      if (counts(allowed)) await this.#record(allowed, found.large);
     } finally {
       release();
     }
+  }
+
+  /** Takes back the edits that a deny rule forbids. They are saved first, since one may be the user's own. */
+  async #withoutDenied(found: Changeset): Promise<Changeset> {
+    const { workspace } = this.changes.agent;
+    const isDenied = (file: RawPath) =>
+      this.rules.edits.covers(path.join(workspace, toText(file)), statAt(workspace, file)?.isDirectory());
+    const allowed = select(found, (file) => !isDenied(file) && file);
+    const refused = select(found, (file) => isDenied(file) && file);
+    const keepIn = this.changes.left(this.run, 'files');
+    for (const { path: file } of refused.edits)
+      if (statAt(workspace, file)?.isFile()) linkOrCopy(onDisk(workspace, file), keepIn, file);
+    await impose(this.#snapshots.store, workspace, invert(refused));
+    const names = oneLine(filesOf(refused).join(', '), 300);
+    if (names) this.#note(`Changes that a deny rule forbids were taken back: ${names} (saved in ${keepIn})`);
+    return allowed;
   }
 
   async #record(found: Changeset, large: RawPath[] = []): Promise<void> {

@@ -4,6 +4,7 @@ import { isInside } from '../../common/paths.ts';
 import { isControlPath } from '../../common/protected-paths.ts';
 import { removeTree } from '../../common/system.ts';
 import { oneLine } from '../../common/text.ts';
+import { DenyRules, type RuleList } from '../../denials/rules.ts';
 import { declined } from '../../git/git.ts';
 import { type Repository, repositoryAt } from '../../git/repository.ts';
 import { controlFiles } from '../../sandbox/control-files.ts';
@@ -26,6 +27,7 @@ interface Base {
   snapshot: Snapshot;
   /** By each repository's folder, relative to the top of the copy. */
   refs: [string, Refs][];
+  denials?: RuleList[];
 }
 
 const REF_FILES = ['HEAD', 'refs', 'packed-refs', 'reftable'];
@@ -64,12 +66,14 @@ export class CopyRecorder implements Recorder {
     } else this.#base = await this.#start();
     this.#turnStartedAt = Date.now();
     this.#markOpen();
+    this.copy.withheld.moveOut();
   }
 
   async endTurn(): Promise<void> {
     if (!this.#base) return;
     const { changes, copy, run } = this;
-    const mayLand = this.#landingRule();
+    copy.withheld.moveBack((file) => this.#leave(file));
+    const mayLand = this.#landingRule(new DenyRules(this.#base.denials));
     const [found, histories] = await Promise.all([
       copy.snapshots.since(this.#base.snapshot),
       this.#histories(this.#base, mayLand),
@@ -84,6 +88,8 @@ export class CopyRecorder implements Recorder {
     for (const leftover of untracked.leftovers) this.#leftovers.set(leftover.path, leftover.isKept);
     await this.#saveNewRepositories(found.repositories, keepIn);
     await this.#takeBack(select(tracked, (file) => !mayLand(file) && file));
+
+    for (const { path: file } of untracked.added) if (!mayLand(file)) this.#leave(file);
 
     const inWorkspace = (file: RawPath) => mayLand(file) && withoutPrefix(this.#prefix, file);
     const work = select({ ...tracked, edits: [...tracked.edits, ...untracked.added] }, inWorkspace);
@@ -153,7 +159,7 @@ export class CopyRecorder implements Recorder {
         return found ? [[folder, found]] : [];
       }),
     ]);
-    const base = { snapshot, refs: refs.flat() };
+    const base = { snapshot, refs: refs.flat(), denials: copy.withheld.rules.lists };
     saveBase(changes.folders.base, base);
     return base;
   }
@@ -162,25 +168,30 @@ export class CopyRecorder implements Recorder {
     this.changes.update(() => ({ open: { run: this.run.number, copy: this.copy.folder, lands: this.run.lands } }));
   }
 
-  /** Only the workspace's own files land, and of those none that makes git or a coding agent run commands. */
-  #landingRule(): (file: RawPath) => boolean {
+  /** Only the workspace's own files land, and of those none that is denied or makes git or an agent run commands. */
+  #landingRule({ edits }: DenyRules): (file: RawPath) => boolean {
     const { root } = this.copy.project;
     const control = controlFiles(this.changes.agent.workspace, repositoryAt(root));
+    const isFolder = (file: RawPath) => (statAt(this.copy.tree, file) ?? statAt(root, file))?.isDirectory();
     return (file) =>
       withoutPrefix(this.#prefix, file) !== false &&
       !isControlPath(file) &&
+      !(edits.groups.length > 0 && edits.covers(path.join(root, toText(file)), isFolder(file))) &&
       !control.some((each) => isInside(each, path.join(root, toText(file))));
   }
 
   /** Saves edits that cannot land and reverts them, so that the check sees what the workspace will hold. */
   async #takeBack(refused: Changeset): Promise<void> {
+    for (const { path: file } of refused.edits) this.#leave(file);
+    await impose(this.copy.snapshots.store, this.copy.tree, invert(refused));
+  }
+
+  /** Notes a change that stays behind, and saves it if it is a file. */
+  #leave(file: RawPath): void {
     const { copy, changes, run } = this;
-    for (const { path: file } of refused.edits) {
-      const isKept = statAt(copy.tree, file)?.isFile() === true;
-      if (isKept) linkOrCopy(onDisk(copy.tree, file), changes.left(run.number, 'files'), file);
-      this.#leftovers.set(file, isKept);
-    }
-    await impose(copy.snapshots.store, copy.tree, invert(refused));
+    const isKept = statAt(copy.tree, file)?.isFile() === true;
+    if (isKept) linkOrCopy(onDisk(copy.tree, file), changes.left(run.number, 'files'), file);
+    this.#leftovers.set(file, isKept);
   }
 
   /** The git folder of a repository that the agent made can run commands, so it stays behind. */

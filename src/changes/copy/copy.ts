@@ -20,6 +20,7 @@ import { isReinstalled, type Overlay } from './overlays.ts';
 import { type CopyPlan, checkRoom } from './plan.ts';
 import { writePythonHook } from './python.ts';
 import { type CopyState, readCopyState, saveCopyState } from './state.ts';
+import { Withheld } from './withheld.ts';
 
 export interface Filled {
   survey: Survey;
@@ -31,6 +32,7 @@ export class Copy {
   /** Where its files are on disk. */
   readonly tree: string;
   readonly snapshots: Snapshots;
+  readonly withheld: Withheld;
   #state: CopyState;
   #plan?: CopyPlan;
 
@@ -44,6 +46,7 @@ export class Copy {
     this.tree = isMounted ? this.#path('tree') : clonePath(this.#path('tree'), project.root);
     const store = new ObjectStore(project.git, this.#path('snapshots'));
     this.snapshots = new Snapshots(project, store, path.join(store.folder, 'index'), this.tree);
+    this.withheld = new Withheld(this, this.#path('withheld'), trash);
   }
 
   get state(): Readonly<CopyState> {
@@ -75,6 +78,7 @@ export class Copy {
   /** Makes the mount points, so that a sandbox can start on the copy before its files are there. */
   async prepare(plan: CopyPlan, owner: string): Promise<void> {
     const { root } = this.project;
+    this.withheld.moveBack();
     const { filled, installed, ...earlier } = this.#state;
     const isUnchanged = async (entry: RawPath) => !filled || !(await isReinstalled(root, entry, filled.startedAt));
     const kept: RawPath[] = [];
@@ -94,7 +98,15 @@ export class Copy {
     makeFolder(this.tree);
     checkRoom(plan, this.tree);
     this.#plan = plan;
-    this.update({ overlays, readOnly: plan.readOnly, installed: kept, owner, isSpent: false, isReleased: false });
+    this.update({
+      overlays,
+      readOnly: plan.readOnly,
+      installed: kept,
+      withheld: [],
+      owner,
+      isSpent: false,
+      isReleased: false,
+    });
     for (const entry of [...this.#pinned, ...this.#mountPoints.flatMap(parentsOf)]) {
       if (!statAt(this.tree, entry)?.isDirectory()) removeAt(this.tree, entry, this.trash);
       makeFolders(this.tree, [entry]);
@@ -147,6 +159,7 @@ export class Copy {
         copyGitFolder(git, each, path.join(this.tree, path.relative(root, each.root)), this.#origin(each)),
       ),
     );
+    await this.withheld.tellGit(repositories);
     const isSha1 = ({ commonDir }: Repository) => !/objectformat\s*=\s*sha256/i.test(readSmall(`${commonDir}/config`));
     this.snapshots.store.borrow(repositories.filter(isSha1).map(({ commonDir }) => path.join(commonDir, 'objects')));
     this.update({ filled, isCostly });
@@ -159,6 +172,7 @@ export class Copy {
 
   /** Ends a run, after its changes have been recorded. */
   putAway(): void {
+    this.withheld.moveBack();
     // A remote's address may hold a token.
     const configs = this.#gitFolders.map((folder) => below(folder, 'config'));
     for (const entry of [...(this.#plan?.transient ?? []), ...configs])

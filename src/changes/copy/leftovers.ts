@@ -58,7 +58,8 @@ export async function sortUntracked(
     if (kind === 'cache' || kind === 'unreadable') continue;
     const overlay = overlays.find(({ path }) => path === entry);
     const [root, outer] = overlay ? [copy.upperOf(overlay), entry] : [copy.tree, ''];
-    const written = await writtenSince(root, overlay ? '' : entry, base.takenAt);
+    const touched = await writtenSince(root, overlay ? '' : entry, base.takenAt);
+    const written = touched.filter(([file]) => !copy.withheld.wasMoved(below(outer, file)));
     const isNew = ([file, stats]: [RawPath, Stats]) => stats.isFile() && !statAt(copy.project.root, below(outer, file));
     if (kind === 'large' && written.some(isNew)) {
       sorted.large.push(entry);

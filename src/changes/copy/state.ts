@@ -16,6 +16,8 @@ export interface CopyState {
   filled?: Mirrored;
   /** Folders of dependencies that the agent has changed. Its next run keeps them, unless the user's change. */
   installed: RawPath[];
+  /** What was last moved out for a turn. */
+  withheld?: RawPath[];
   /** The process that last used it. */
   owner?: string;
   isCostly?: boolean;
