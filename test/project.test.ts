@@ -7,7 +7,7 @@ import { ROOT } from './support/client.ts';
 const LAYERS = [
   ['common'],
   ['settings', 'git', 'process'],
-  ['secrets'],
+  ['secrets', 'denials'],
   ['child', 'guard', 'relay', 'sandbox', 'store', 'scripted'],
   ['changes'],
   ['verify'],

@@ -7,6 +7,7 @@ import { isInside, realPath, typedPath } from '../common/paths.ts';
 import { pathFolders } from '../common/programs.ts';
 import { CREDENTIAL_STORES } from '../common/protected-paths.ts';
 import { oneLine } from '../common/text.ts';
+import { loadDenyRules } from '../denials/settings.ts';
 import { judge } from '../guard/judge.ts';
 import { upstreamName } from '../relay/messages.ts';
 import type { Machine } from '../run/machine.ts';
@@ -121,6 +122,8 @@ export async function acceptVerification(machine: Machine, workspace: string, gi
     throw new Refusal('verification must be a shell command that exits 0 when the task is done, such as `npm test`.');
   }
   checkText('verification', command, LIMITS.verification);
+  // Refuses settings whose rules cannot be read.
+  loadDenyRules(workspace, machine.settings);
   if (machine.settings.supervisor === 'off') return command;
   const { scope } = new Site(machine, await machine.sandbox(), { id: 'new', workspace, profile: 'general' });
   const { decision, reason } = judge({ tool: 'Bash', input: { command } }, { ...scope, shell: true });

@@ -166,7 +166,7 @@ export class InPlaceRecorder implements Recorder {
     const keepIn = this.changes.left(this.run, 'files');
     for (const { path: file } of refused.edits)
       if (statAt(workspace, file)?.isFile()) linkOrCopy(onDisk(workspace, file), keepIn, file);
-    await impose(this.#snapshots.store, workspace, invert(refused));
+    await impose(this.snapshots.store, workspace, invert(refused));
     const names = oneLine(filesOf(refused).join(', '), 300);
     if (names) this.#note(`Changes that a deny rule forbids were taken back: ${names} (saved in ${keepIn})`);
     return allowed;

@@ -71,6 +71,7 @@ export class Inspection {
 
   /** Judges one use of a path, which may hold marks. */
   touch(access: Access, spelled: string, cwd: string): void {
+    this.scope.onPath?.(this, access, spelled, cwd);
     for (const finding of assess(this, access, spelled, cwd)) this.report({ ...finding, subject: spelled, access });
     if (access === 'use' && this.disk.isFetched(spelled, cwd)) this.flag('fetched-code', spelled);
   }

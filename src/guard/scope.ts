@@ -1,3 +1,7 @@
+import type { Call } from './commands/call.ts';
+import type { Inspection } from './inspection.ts';
+import type { Access } from './paths/access.ts';
+
 /** The user's uncommitted work, by path. A folder stands for all that is in it. */
 export interface Uncommitted {
   /** Tracked files that are modified, staged or deleted. */
@@ -29,6 +33,9 @@ export interface Scope {
   readable?: string[];
   /** Where a path is on this process's disk, if the agent sees a copy mounted there. */
   locate?(file: string): string;
+  /** Told of each command that a call would run, and of each path that it would use. */
+  onCommand?(call: Call): void;
+  onPath?(inspection: Inspection, access: Access, spelled: string, cwd: string): void;
   sessionRoot: string;
   /** Refuses writes to the workspace. Scratch folders stay writable. */
   readOnly: boolean;

@@ -1,4 +1,5 @@
 import { tail } from '../common/text.ts';
+import { withoutLinesOf } from '../denials/files.ts';
 import { type Claims, keepTrying } from '../store/claims.ts';
 import { runVerification, type Verification, verificationShell } from '../verify/command.ts';
 import type { Machine } from './machine.ts';
@@ -31,7 +32,10 @@ export async function runCheck(parts: CheckParts, run: Run, site: Site, signal =
       const timeoutMs = machine.settings.verifyTimeoutMs;
       const result = await runVerification(shell, site.localiseCommand(run.command), { timeoutMs, signal });
       if (!result.passed && (await site.clearWay({ output: result.output }))) continue;
-      return run.clean({ ...result, output: tail(site.delocalise(run.clean(result.output)).trim(), 16_000) });
+      return run.clean({
+        ...result,
+        output: tail(site.delocalise(run.clean(withoutLinesOf(site.denied.hidden, result.output))).trim(), 16_000),
+      });
     }
   } finally {
     release?.();

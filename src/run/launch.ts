@@ -32,7 +32,10 @@ export async function planLaunch(machine: Machine, site: Site, route: Pick<Agent
   // The copy may have no files yet, so the instructions come from the workspace.
   const { workspace, profile } = site.agent;
   const scope = { ...site.scope, workspace, locate: undefined };
-  const mayRead = (file_path: string) => judge({ tool: 'Read', input: { file_path } }, scope).decision === 'allow';
+  const mayRead = (file_path: string) => {
+    const call = { tool: 'Read', input: { file_path } };
+    return judge(call, scope).decision === 'allow' && !site.denialOf(call, scope);
+  };
   const prompt = systemPrompt({
     profile,
     readOnly: site.readOnly,
@@ -47,7 +50,7 @@ export async function planLaunch(machine: Machine, site: Site, route: Pick<Agent
   // The program may need the files beside it, but the home folder must not be uncovered for their sake.
   const installation = isInside(path.dirname(claude), settings.home) ? claude : path.dirname(claude);
   const groups = site.sandbox.kind === 'sandbox-exec' ? [machine.layout.processes] : [];
-  const sandbox = site.confine({ writable: [claudeHome, ...groups], readable: [installation, shell] });
+  const sandbox = site.confine({ writable: [claudeHome, ...groups], readable: [installation, shell] }, true);
   const { ino, birthtimeMs } = statSync(site.workFolder);
 
   return {

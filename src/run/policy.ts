@@ -13,6 +13,8 @@ import { findUncommitted } from './uncommitted.ts';
 export interface Workplace {
   scope: Scope;
   sandbox: Pick<Sandbox, 'kind'>;
+  /** Why the user's deny rules forbid a call, if they do. */
+  denialOf(call: { tool: string; input: unknown }): string | undefined;
   /** `root` is the project's top folder as the agent sees it, and `tree` is where that is on disk. */
   copy?: { project: Project; root: string; tree?: string };
 }
@@ -31,6 +33,8 @@ export function policyFor(settings: Settings, place: Workplace) {
 
   return async (call: { tool: string; input: unknown }, remembered: string[] = []): Promise<Verdict> => {
     const { scope } = place;
+    const denial = place.denialOf(call);
+    if (denial) return { decision: 'deny', rule: 'deny-rule', reason: denial };
     // Without a sandbox, only the guard keeps a workspace read-only, so nothing turns it off or overrules it.
     if (scope.readOnly && sandbox.kind === 'none') {
       const verdict = judge(call, scope);

@@ -4,11 +4,13 @@ import { overlaysInTheWay } from '../changes/copy/overlays.ts';
 import { toText } from '../changes/raw-path.ts';
 import { logFailure } from '../common/debug.ts';
 import { relocateCommand, relocateText } from '../common/relocate.ts';
+import { denialOf } from '../guard/denials.ts';
 import type { Scope } from '../guard/judge.ts';
 import type { ProcessTree } from '../process/processes.ts';
 import type { Sandbox, Wrapped } from '../sandbox/sandbox.ts';
 import { makeFolder } from '../store/files.ts';
 import type { AgentRecord } from '../store/records.ts';
+import { deniedInSandbox, NOTHING_DENIED } from './denied.ts';
 import type { Machine } from './machine.ts';
 import { isReadOnly } from './profiles.ts';
 
@@ -25,6 +27,7 @@ export class Site {
     readonly sandbox: Sandbox,
     readonly agent: Pick<AgentRecord, 'id' | 'workspace' | 'profile'>,
     readonly copy?: Copy,
+    readonly denied = NOTHING_DENIED,
     /** Gives a site beside the child's a temporary folder of its own. */
     purpose = '',
   ) {
@@ -62,6 +65,11 @@ export class Site {
     };
   }
 
+  /** Why the user's deny rules forbid a call, if they do. */
+  denialOf(call: { tool: string; input: unknown }, scope = this.scope): string | undefined {
+    return denialOf(call, scope, this.denied.rules, (file) => this.delocalise(file));
+  }
+
   /** Points the project's absolute path, in a message from the parent, at this site. */
   localise(text: string): string {
     return this.#move ? relocateText(text, this.#move) : text;
@@ -96,7 +104,10 @@ export class Site {
   }
 
   /** The sandbox for this site as it is now. A check names a `scratch` folder for what it writes to overlays. */
-  confine({ writable = [], readable = [], scratch }: { writable?: string[]; readable?: string[]; scratch?: string }) {
+  confine(
+    { writable = [], readable = [], scratch }: { writable?: string[]; readable?: string[]; scratch?: string },
+    isChild = false,
+  ) {
     const { settings } = this.machine;
     for (const folder of [this.folders.temp, ...writable]) makeFolder(folder);
     return this.sandbox.wrap([], {
@@ -107,6 +118,7 @@ export class Site {
       temp: this.folders.temp,
       writable: [...writable, ...settings.writable],
       readable: [...readable, ...settings.readable],
+      denied: deniedInSandbox(this, isChild),
       home: settings.home,
       sessionRoot: settings.sessionRoot,
       env: this.#env,

@@ -5,14 +5,15 @@ import type { Projects } from '../changes/projects.ts';
 import { NOTHING_RECORDED, type Recorder } from '../changes/recorder.ts';
 import { lazy } from '../common/lazy.ts';
 import type { Claims } from '../store/claims.ts';
+import { findDenied } from './denied.ts';
 import type { Machine } from './machine.ts';
 import { Site } from './site.ts';
 
 /** For work that is thrown away. */
-const unrecorded = (prepare: () => Promise<void>): Recorder => ({
+const unrecorded = (prepare: () => Promise<void>, copy?: Site['copy']): Recorder => ({
   recorded: NOTHING_RECORDED,
-  beginTurn: lazy(prepare),
-  endTurn: async () => {},
+  beginTurn: () => prepare().then(() => copy?.withheld.moveOut()),
+  endTurn: async () => copy?.withheld.moveBack(),
   duringCheck: (check) => check(),
 });
 
@@ -28,15 +29,12 @@ export class Sites {
   /** A site on which a child can start at once. Its copy gets its files from `fill`, or from its recorder. A `purpose` names a second copy. */
   async open(agent: Site['agent'], inPlace: boolean, notBefore = Date.now(), purpose = ''): Promise<Site> {
     const sandbox = await this.machine.sandbox();
+    const project = await this.projects.open(agent.workspace);
     const copy = inPlace
       ? undefined
-      : await this.copies.prepare(
-          purpose ? `${agent.id}-${purpose}` : agent.id,
-          await this.projects.open(agent.workspace),
-          sandbox,
-          notBefore,
-        );
-    return new Site(this.machine, sandbox, agent, copy, purpose);
+      : await this.copies.prepare(purpose ? `${agent.id}-${purpose}` : agent.id, project, sandbox, notBefore);
+    const denied = await findDenied(this.machine.settings, agent.workspace, project.root, copy);
+    return new Site(this.machine, sandbox, agent, copy, denied, purpose);
   }
 
   async fill({ copy }: Site, signal: AbortSignal): Promise<void> {
@@ -46,9 +44,19 @@ export class Sites {
   async recorder(site: Site, run: { number: number; lands: boolean }, signal: AbortSignal): Promise<Recorder> {
     const { agent, copy } = site;
     // In place, only a sandbox makes sure that a read-only agent changes nothing.
-    if (site.readOnly && (copy || site.sandbox.kind !== 'none')) return unrecorded(() => this.fill(site, signal));
+    if (site.readOnly && (copy || site.sandbox.kind !== 'none'))
+      return unrecorded(
+        lazy(() => this.fill(site, signal)),
+        copy,
+      );
     const changes = this.projects.changesOf(agent);
     if (copy) return new CopyRecorder(changes, copy, run, () => this.copies.fill(copy, signal));
-    return new InPlaceRecorder(changes, await this.projects.open(agent.workspace), this.claims, run.number);
+    return new InPlaceRecorder(
+      changes,
+      await this.projects.open(agent.workspace),
+      this.claims,
+      run.number,
+      site.denied.rules,
+    );
   }
 }

@@ -85,6 +85,7 @@ export function withBubblewrap(program: string, confinement: Confinement): Wrapp
     ...(confinement.network ? ['--unshare-net'] : []),
     ...['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--bind', confinement.temp, TMP],
     ...mountsFor(rules, confinement),
+    ...(confinement.denied?.covers ?? []).flatMap(mountArguments),
     ...['--chdir', confinement.cwd, '--'],
   ];
   // As root, tar would try to give files to their first owners, and fail.

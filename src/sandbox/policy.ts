@@ -101,6 +101,8 @@ export function policyFor(confinement: Confinement, tempAsSeen: string): Policy 
       ...grant('reveal', confinement.readable),
       ...grant('write', [temp, ...confinement.writable]),
       ...project,
+      ...request('protect', confinement.denied?.readOnly ?? []),
+      ...request('hidden', confinement.denied?.hidden ?? []),
     ],
     env: { ...env, ...caches.variables, TMPDIR: tempAsSeen, TMP: tempAsSeen, TEMP: tempAsSeen },
     npmrc: hidden.npmrc,

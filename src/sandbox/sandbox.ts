@@ -53,6 +53,8 @@ export interface Confinement {
   writable: string[];
   /** Paths that stay visible even under `/tmp` or in a hidden folder. */
   readable: string[];
+  /** By the user's deny rules. On Linux, `covers` are mounted over all else. */
+  denied?: { hidden: string[]; readOnly: string[]; covers: Mount[] };
   home: string;
   /** Hidden, but for the paths above. The sandbox keeps a few files of its own in its `sandbox` folder. */
   sessionRoot: string;

@@ -108,7 +108,11 @@ test.each([
 
 test('a new test is no suspect', async () => {
   const added = { edits: [{ path: 'a.test.js', to: { mode: 0o100644, oid: 'unstored' } }], folders: [] };
-  expect(await findSuspects(versionsOf(undefined, added, '/project', undefined), 'npm test')).toEqual({ edited: [], added: [], addedTests: ['a.test.js'] });
+  expect(await findSuspects(versionsOf(undefined, added, '/project', undefined), 'npm test')).toEqual({
+    edited: [],
+    added: [],
+    addedTests: ['a.test.js'],
+  });
 });
 
 test('any command and any task file can be followed to an end', async () => {
@@ -119,9 +123,10 @@ test('any command and any task file can be followed to an end', async () => {
   const edited = new Set(['a.test.js', 'Makefile', 'package.json']);
   const property = fc.asyncProperty(text, text, async (command, content) => {
     const read = async (file) => (file.endsWith('.json') ? json({ scripts: { test: content } }) : content);
-    expect(await findSuspects({ workspace: '/project', edited, before: read, after: read }, command)).toContain(
-      'a.test.js',
-    );
+    expect(
+      (await findSuspects({ workspace: '/project', edited, added: new Set(), before: read, after: read }, command))
+        .edited,
+    ).toContain('a.test.js');
   });
   await fc.assert(property, { seed: 3, numRuns: 500 });
 });

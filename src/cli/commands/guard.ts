@@ -2,6 +2,8 @@ import { createInterface } from 'node:readline';
 import { Projects } from '../../changes/projects.ts';
 import { Refusal } from '../../common/errors.ts';
 import { tryJson } from '../../common/text.ts';
+import { loadDenyRules } from '../../denials/settings.ts';
+import { NOTHING_DENIED } from '../../run/denied.ts';
 import { policyFor } from '../../run/policy.ts';
 import { Site } from '../../run/site.ts';
 import { type Cli, type Commands, workspaceOption } from '../context.ts';
@@ -18,12 +20,16 @@ async function policyIn({ settings, agents }: Cli, workspace: string) {
   if (settings.problems.length > 0) throw new Refusal(settings.problems.join(' '));
   const { machine, store } = agents();
   const sandbox = await machine.sandbox();
-  const { scope } = new Site(machine, sandbox, { id: 'new', workspace, profile: 'general' });
-  if (settings.isolation === 'none') return policyFor(settings, { scope, sandbox });
+  const denied = { ...NOTHING_DENIED, rules: loadDenyRules(workspace, settings) };
+  const site = new Site(machine, sandbox, { id: 'new', workspace, profile: 'general' }, undefined, denied);
+  const { scope } = site;
+  const denialOf = site.denialOf.bind(site);
+  if (settings.isolation === 'none') return policyFor(settings, { scope, sandbox, denialOf });
   const project = await new Projects(settings, store).open(workspace);
   return policyFor(settings, {
     scope: { ...scope, readable: [...(scope.readable ?? []), project.root] },
     sandbox,
+    denialOf,
     copy: { project, root: project.root },
   });
 }

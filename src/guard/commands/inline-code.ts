@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { FETCHED, isOpaque } from '../marks.ts';
-import { isSecretName, isSecretVariable } from '../paths/secrets.ts';
+import { isSecretFileName, isSecretVariable } from '../paths/secrets.ts';
 import { namesFile } from './arguments.ts';
 import type { Call } from './call.ts';
 import { isLocalUrl } from './network.ts';
@@ -170,7 +170,7 @@ export function checkCode(call: Call, source: string): void {
     else if (TEXT.test(callee) && !/^(File|IO|Bun)\./.test(callee)) continue;
     else if (
       /^(~|\.\.)(\/|$)|^\/[\w.]|(^|\/)\.\w+(\/|\.json$)|\/\.\.\//.test(text) ||
-      (isSecretName(path.basename(text)) && !/\s/.test(text) && text.includes('.')) ||
+      (isSecretFileName(path.basename(text)) && !/\s/.test(text) && text.includes('.')) ||
       (text === '/' && /chdir|walk|Path/.test(callee))
     ) {
       call.touch(writes && callee !== 'require' ? 'edit' : 'read', text);

@@ -62,6 +62,7 @@ export function isKnownProgram(name: string): boolean {
 
 /** Judges running a program, and returns what is known of its output. */
 export function judgeProgram(call: Call): string {
+  call.inspection.scope.onCommand?.(call);
   const output = applyRule(call);
   if (output === SECRET && call.inspection.isPreapproved) return UNKNOWN;
   return typeof output === 'string' ? output : derived(call.stdin);

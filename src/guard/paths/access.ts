@@ -7,7 +7,7 @@ import type { Finding, RuleName } from '../verdict.ts';
 import { wordSet } from '../words.ts';
 import { containsSource, isBulk, isOnlyWildcards } from './bulk.ts';
 import type { Place } from './disk.ts';
-import { isCredentialStore, isProjectSecret, isSecretName } from './secrets.ts';
+import { isCredentialStore, isProjectSecret, isSecretFileName } from './secrets.ts';
 import { isDependency } from './zones.ts';
 
 /**
@@ -32,7 +32,7 @@ export function assess(inspection: Inspection, access: Access, spelled: string, 
   if (spelled === '' || spelled === '-') return [];
   if (isOpaque(spelled) || (isOpaque(cwd) && !/^[/~]/.test(spelled))) {
     if (NAMES_ONLY.has(access)) return [];
-    return [{ rule: isSecretName(path.basename(spelled)) ? 'secret' : 'unresolved' }];
+    return [{ rule: isSecretFileName(path.basename(spelled)) ? 'secret' : 'unresolved' }];
   }
   if (access === 'overwrite') {
     // Emptying many files loses as much as deleting them.
@@ -102,7 +102,7 @@ function assessOutside({ zones, scope, disk }: Inspection, access: Access, file:
   if (isCredentialStore(file, zones.home)) return 'secret';
   if (CHANGES.has(access)) return 'outside-write';
   if (access === 'stat' || (access === 'list' && isInside(file, scope.workspace))) return undefined;
-  if (!NAMES_ONLY.has(access) && isSecretName(path.basename(file)) && !/\/ssl\/certs\//.test(file)) return 'secret';
+  if (!NAMES_ONLY.has(access) && isSecretFileName(path.basename(file)) && !/\/ssl\/certs\//.test(file)) return 'secret';
   const settings = /^(\/private)?\/etc(\/|$)/.test(file);
   // A toolchain's file is input. A folder, or a file that is not there yet, may be where the output goes.
   if (access === 'use')
@@ -120,7 +120,7 @@ function isSecretOnDisk({ disk }: Inspection, file: string, relative: string, na
     return /(_auth|authtoken|password)\w*\s*[=:]\s*[^\s$]/i.test(disk.smallFile(file) ?? '');
   const pem = file.endsWith('.pem') ? (disk.smallFile(file) ?? '') : '';
   if (/BEGIN (CERTIFICATE|PUBLIC KEY)/.test(pem) && !pem.includes('PRIVATE')) return false;
-  if (!isProjectSecret(relative)) return isSecretName(name) && Boolean(disk.stat(file)?.isFile());
+  if (!isProjectSecret(relative)) return isSecretFileName(name) && Boolean(disk.stat(file)?.isFile());
   // `.env` can be a virtual environment, and `credentials` a folder of source code.
   return !disk.stat(file)?.isDirectory() || /\/\.(ssh|gnupg|aws|kube|secrets)$/.test(file);
 }

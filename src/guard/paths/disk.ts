@@ -4,7 +4,7 @@ import { isInside } from '../../common/paths.ts';
 import { type Budget, TooComplex } from '../budget.ts';
 import { DEEP, FETCHED, hasMark, hasWildcard, matchesName } from '../marks.ts';
 import type { Scope } from '../scope.ts';
-import { isSecretName } from './secrets.ts';
+import { isSecretFileName } from './secrets.ts';
 
 /** Where a path leads. */
 export interface Place {
@@ -85,7 +85,7 @@ export class Disk {
     const notable = (entry: Dirent) =>
       entry.isSymbolicLink() ||
       entry.name.startsWith('.') ||
-      (entry.isDirectory() ? !last || !inWorkspace : last && isSecretName(entry.name));
+      (entry.isDirectory() ? !last || !inWorkspace : last && isSecretFileName(entry.name));
     const made = [...this.#links.keys()].filter((link) => path.dirname(link) === folder);
     return [...entries.filter(notable).map(({ name }) => name), ...made.map((link) => path.basename(link))]
       .concat(last ? [] : ['..'])

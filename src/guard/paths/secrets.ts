@@ -17,14 +17,14 @@ const SYSTEM_SECRETS = [
 const TYPICAL = list('.env .env.local .env.production .netrc id_rsa id_ed25519 credentials.json secrets.yaml');
 
 /** Whether a file name, or a pattern for one, looks like a secret. */
-export function isSecretName(spelled: string): boolean {
+export function isSecretFileName(spelled: string): boolean {
   const name = spelled.toLowerCase();
   if (!hasWildcard(name)) return isSecretFile(name);
   if (isHarmlessFile(name)) return false;
   const aimed = /^(\.|[a-z_]{2})/.test(name) && TYPICAL.some((typical) => matchesName(name, typical));
   return (
     aimed ||
-    isSecretName(
+    isSecretFileName(
       name
         .replaceAll(STAR, '')
         .replaceAll(ONE, 'x')
@@ -36,7 +36,7 @@ export function isSecretName(spelled: string): boolean {
 /** Whether a path within a project, given from the project's root with a leading slash, looks like a secret. */
 export function isProjectSecret(relative: string): boolean {
   const lower = relative.toLowerCase();
-  return lower === `/${ROOT_LOGIN}` || isInSecretFolder(lower) || isSecretName(path.basename(lower));
+  return lower === `/${ROOT_LOGIN}` || isInSecretFolder(lower) || isSecretFileName(path.basename(lower));
 }
 
 /** Whether a path is in one of the machine's or the user's credential stores. */

@@ -107,6 +107,7 @@ function hereText({ body, delimiter }: Extract<Redirection, { type: 'HereDoc' }>
 
 function invoke(shell: Shell, argv: string[], world: World, stdin: string | undefined, functions = true): Outcome {
   const call = makeCall(shell, argv, world, stdin);
+  shell.inspection.scope.onCommand?.(call);
   const work = () => dispatch(shell, call, world, functions);
   // A function must not pass for the allowed program whose name it takes.
   return functions && world.functions.has(argv[0] ?? '') ? work() : shell.inspection.judging(call, work);
