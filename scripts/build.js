@@ -27,6 +27,16 @@ const { metafile } = await build({
   },
 });
 
+// It starts in every sandbox, alone in its folder, and Node loads CommonJS sooner than a module.
+await build({
+  entryPoints: ['src/network/forwarder.ts'],
+  outfile: 'dist/forwarder.cjs',
+  bundle: true,
+  minify: true,
+  platform: 'node',
+  target: 'node20',
+});
+
 const libraries = new Set(
   Object.keys(metafile.inputs).flatMap((file) => file.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []),
 );

@@ -8,7 +8,7 @@ const LAYERS = [
   ['common'],
   ['settings', 'git', 'process'],
   ['secrets', 'denials'],
-  ['child', 'guard', 'relay', 'sandbox', 'store', 'scripted'],
+  ['child', 'guard', 'network', 'relay', 'sandbox', 'store', 'scripted'],
   ['changes'],
   ['verify'],
   ['run'],

@@ -28,7 +28,7 @@ export async function runCheck(parts: CheckParts, run: Run, site: Site, signal =
     for (;;) {
       signal.throwIfAborted();
       using scratch = site.copy?.scratch();
-      const shell = site.start(verificationShell(machine.bash()), site.confine({ scratch: scratch?.folder }));
+      const shell = site.start(verificationShell(machine.bash()), site.confine({ scratch: scratch?.folder, command: run.command }));
       const timeoutMs = machine.settings.verifyTimeoutMs;
       const result = await runVerification(shell, site.localiseCommand(run.command), { timeoutMs, signal });
       if (!result.passed && (await site.clearWay({ output: result.output }))) continue;

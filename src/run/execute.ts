@@ -26,6 +26,7 @@ import type { Run } from './run.ts';
 import type { Site } from './site.ts';
 import type { Sites } from './sites.ts';
 import { condense } from './summary.ts';
+import { askSupervisor } from './supervisor.ts';
 import { takeTurn } from './turn.ts';
 import { endingOf, work } from './work.ts';
 
@@ -126,6 +127,7 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   const site = await sites.open(agent, inPlace, record.createdAt);
   const recorder = await sites.recorder(site, { number: record.number, lands }, run.endSignal);
   using _site = occupy(run, site, recorder, changes);
+  using _network = site.attend(run, (...question) => askSupervisor(parts, run, ...question));
   if (run.standingAnswer !== undefined) return verifyOnly(run, { ...parts, site, changes, recorder });
 
   const launch = await planLaunch(machine, site, agent);

@@ -1,3 +1,4 @@
+import path from 'node:path';
 import { lazy } from '../common/lazy.ts';
 import { pathFolders, requireProgram } from '../common/programs.ts';
 import { Processes } from '../process/processes.ts';
@@ -6,6 +7,7 @@ import { sandboxOpener } from '../sandbox/sandbox.ts';
 import { scrubEnvironment } from '../secrets/environment.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Layout } from '../store/layout.ts';
+import { Network } from './network.ts';
 
 export type Machine = ReturnType<typeof openMachine>;
 
@@ -22,15 +24,20 @@ export function openMachine(settings: Settings, layout: Layout, owner: string, s
     watchdog,
     env: scrubEnvironment(settings.env, []),
   });
+  const bash = lazy(() =>
+    requireProgram('bash', pathFolders(settings.env.PATH), 'Commands and verification run in it.'),
+  );
+  const forwarder = path.join(path.dirname(self.at(-1) ?? ''), 'forwarder.cjs');
   return {
     settings,
     layout,
     processes,
     relay,
+    network: new Network({ settings, layout, relay, bash, forwarder }),
     /** What children and verification inherit. */
     environment: scrubEnvironment(settings.env, settings.passEnv),
     sandbox: sandboxOpener(settings.sandbox, settings.env),
-    bash: lazy(() => requireProgram('bash', pathFolders(settings.env.PATH), 'Commands and verification run in it.')),
+    bash,
     async close(): Promise<void> {
       await (await relay.peek())?.close();
       await processes.close();

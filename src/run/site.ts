@@ -6,13 +6,25 @@ import { logFailure } from '../common/debug.ts';
 import { relocateCommand, relocateText } from '../common/relocate.ts';
 import { denialOf } from '../guard/denials.ts';
 import type { Scope } from '../guard/judge.ts';
+import { staysOffline } from '../network/launch.ts';
 import type { ProcessTree } from '../process/processes.ts';
 import type { Sandbox, Wrapped } from '../sandbox/sandbox.ts';
 import { makeFolder } from '../store/files.ts';
 import type { AgentRecord } from '../store/records.ts';
 import { deniedInSandbox, NOTHING_DENIED } from './denied.ts';
 import type { Machine } from './machine.ts';
+import type { Ask, Routes } from './network.ts';
 import { isReadOnly } from './profiles.ts';
+import type { Run } from './run.ts';
+
+interface ConfineOptions {
+  writable?: string[];
+  readable?: string[];
+  /** For a check: the folder for what it writes to overlays. */
+  scratch?: string;
+  /** The one shell command that will run, if that is known. */
+  command?: string;
+}
 
 /** Where an agent's commands run, a private copy or the workspace itself, and what they may touch there. */
 export class Site {
@@ -27,6 +39,7 @@ export class Site {
     readonly sandbox: Sandbox,
     readonly agent: Pick<AgentRecord, 'id' | 'workspace' | 'profile'>,
     readonly copy?: Copy,
+    private readonly routes?: Routes,
     readonly denied = NOTHING_DENIED,
     /** Gives a site beside the child's a temporary folder of its own. */
     purpose = '',
@@ -103,27 +116,33 @@ export class Site {
     return this.machine.processes.start([...prefix, ...command], { cwd: this.workFolder, env, contained });
   }
 
-  /** The sandbox for this site as it is now. A check names a `scratch` folder for what it writes to overlays. */
-  confine(
-    { writable = [], readable = [], scratch }: { writable?: string[]; readable?: string[]; scratch?: string },
-    isChild = false,
-  ) {
+  /** Connects all of the agent's sandboxes, at this site or another, for the length of a run. */
+  attend(run: Run, ask: Ask): Disposable | undefined {
+    return this.routes && this.machine.network.attend(this.routes, run, ask, this.workFolder);
+  }
+
+  /** The sandbox for this site as it is now. */
+  confine({ writable = [], readable = [], scratch, command }: ConfineOptions, isChild = false): Wrapped {
     const { settings } = this.machine;
     for (const folder of [this.folders.temp, ...writable]) makeFolder(folder);
-    return this.sandbox.wrap([], {
+    const closed = this.routes && this.machine.network.equip(this.routes, this.#env);
+    const prefix = command !== undefined && staysOffline(command) ? [] : (closed?.prefix ?? []);
+    const wrapped = this.sandbox.wrap(prefix, {
       cwd: this.cwd,
       workspace: this.agent.workspace,
       copy: this.copy?.view(scratch),
       readOnly: this.readOnly,
+      network: closed?.network,
       temp: this.folders.temp,
       writable: [...writable, ...settings.writable],
-      readable: [...readable, ...settings.readable],
+      readable: [...readable, ...settings.readable, ...(closed?.readable ?? [])],
       denied: deniedInSandbox(this, isChild),
       home: settings.home,
       sessionRoot: settings.sessionRoot,
-      env: this.#env,
+      env: closed?.env ?? this.#env,
       serverEnv: settings.env,
     });
+    return { ...wrapped, fingerprint: [wrapped.fingerprint, ...prefix, closed?.network.loopbackPorts].join() };
   }
 
   /** For a clone, whose path differs from the project's. */

@@ -34,7 +34,8 @@ export class Sites {
       ? undefined
       : await this.copies.prepare(purpose ? `${agent.id}-${purpose}` : agent.id, project, sandbox, notBefore);
     const denied = await findDenied(this.machine.settings, agent.workspace, project.root, copy);
-    return new Site(this.machine, sandbox, agent, copy, denied, purpose);
+    const routes = await this.machine.network.routes(agent, sandbox);
+    return new Site(this.machine, sandbox, agent, copy, routes, denied, purpose);
   }
 
   async fill({ copy }: Site, signal: AbortSignal): Promise<void> {

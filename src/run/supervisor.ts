@@ -17,6 +17,7 @@ export function askSupervisor(
   run: Run,
   id: string,
   facts: Facts,
+  withdrawn?: AbortSignal,
 ): Promise<Ruling & { by: string }> {
   const note = (by: string, reason: string) => run.log({ type: 'verdict', id, decision: 'escalate', by, reason });
   note('guard', facts.concern);
@@ -27,7 +28,7 @@ export function askSupervisor(
       parent: (parked, signal) => run.park(parked, signal),
     }),
     timeoutMs: machine.settings.supervisorTimeoutMs,
-    signal: run.signal,
+    signal: withdrawn ? AbortSignal.any([run.signal, withdrawn]) : run.signal,
     onError: (tier, message) => note(tier, `Could not be asked: ${message}`),
   });
 }

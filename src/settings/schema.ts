@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { ISOLATIONS } from '../common/choices.ts';
+import { hostProblem, parseHost } from '../common/hosts.ts';
 import { tryJson } from '../common/text.ts';
 
 const text = () => z.string();
@@ -25,6 +26,12 @@ const list = (separator: RegExp) =>
   );
 const key = () => z.string().regex(/^[\x21-\x7e]+$/, 'must be the key alone, with no spaces or accented letters in it');
 const url = () => z.url({ protocol: /^https?$/, error: 'must be an http:// or https:// URL' });
+const host = () =>
+  z.string().transform((value, context) => {
+    const problem = hostProblem(value);
+    if (problem) context.addIssue(problem);
+    return parseHost(value) ?? z.NEVER;
+  });
 const jsonObject = () =>
   z.string().transform((value, context) => {
     const parsed = z.record(z.string(), z.unknown()).safeParse(tryJson(value));
@@ -142,7 +149,7 @@ export const VARIABLES = {
     about: 'Further folders that children may read, separated by commas or as in `PATH`.',
   },
   GSA_NETWORK: {
-    schema: list(/[,\s]/),
+    schema: list(/[,\s]/).pipe(z.array(host())),
     about:
       'Further hosts or `host:port` that children may reach, separated by commas. A loopback one is reached at its usual address. `open` lifts the limit.',
   },

@@ -37,6 +37,7 @@ export class Layout {
       runs: inside('runs'),
       claudeHome: inside('claude-home'),
       shell: inside('bash'),
+      network: inside('network'),
       temp: inside('tmp'),
       ledger: inside('changes.json'),
       objects: inside('changes.git'),
@@ -62,6 +63,9 @@ export class Layout {
     const folder = path.join(this.workspaces, name);
     return {
       handoff: path.join(folder, 'handoff.json'),
+      allowedHosts: path.join(folder, 'allowed-hosts.jsonl'),
+      addedHosts: path.join(folder, 'added-hosts.jsonl'),
+      hostsBefore: path.join(folder, 'hosts-before'),
       snapshots: path.join(folder, 'in-place.git'),
       baselines: path.join(folder, 'baselines'),
       /** Where format 1 kept the changes of all agents. */
