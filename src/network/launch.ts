@@ -11,6 +11,7 @@ const QUIET = {
   ASTRO_TELEMETRY_DISABLED: '1',
   STORYBOOK_DISABLE_TELEMETRY: '1',
   YARN_ENABLE_TELEMETRY: '0',
+  npm_config_update_notifier: 'false',
 };
 
 /** `env` with the proxy on this loopback port in place of the user's own, whose address may hold a password. */

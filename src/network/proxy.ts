@@ -12,6 +12,10 @@ export type Upstream = (url: URL) => URL | undefined;
 
 const isDownload = (method?: string) => method === 'GET' || method === 'HEAD';
 
+/** proxy-chain knows its error by its class's name, which minifying changes. */
+const answer = (text: string, status: number) =>
+  Object.assign(new RequestError(text, status), { name: 'RequestError' });
+
 const pinned = (addresses: LookupAddress[]) =>
   ((name: string, { all }: LookupOptions, done: (error: Error | null, ...found: unknown[]) => void) =>
     setImmediate(() => {
@@ -26,19 +30,18 @@ export function openProxy(policy: Policy, upstream: Upstream) {
   const proxy = new Server({
     async prepareRequestFunction({ request, hostname, port, isHttp }) {
       const host = parseHost(`${hostname}:${port}`);
-      if (!host || host.startsWith('*')) throw new RequestError('That is not a host.\n', 400);
+      if (!host || host.startsWith('*')) throw answer('That is not a host.\n', 400);
       const admission = await policy.admit(host, isHttp && isDownload(request.method));
-      if (!admission)
-        throw new RequestError(`The sandbox blocked ${host}. The user can open it with GSA_NETWORK.\n`, 403);
+      if (!admission) throw answer(`The sandbox blocked ${host}. The user can open it with GSA_NETWORK.\n`, 403);
       // The client may have left, or its run ended, during the wait.
-      if (request.socket.destroyed) throw new RequestError('The connection was closed.\n', 400);
+      if (request.socket.destroyed) throw answer('The connection was closed.\n', 400);
       try {
         const via = isLoopback(splitHost(host).name)
           ? undefined
           : upstream(new URL(`http${isHttp ? '' : 's'}://${host}`));
         return via ? { upstreamProxyUrl: via.href } : { dnsLookup: admission.addresses && pinned(admission.addresses) };
       } catch (error) {
-        throw new RequestError(`${messageOf(error)}\n`, 502);
+        throw answer(`${messageOf(error)}\n`, 502);
       }
     },
   });

@@ -153,7 +153,9 @@ describe.skipIf(noBubblewrap || lacks('curl'))('a closed network', () => {
     const settings = `<settings><mirrors>${mirror}</mirrors></settings>`;
     const env = { ...DENY, HTTP_PROXY: upstream.url, NO_PROXY: '127.0.0.1' };
     const p = await product({ files: { 'settings.xml': settings }, homeFiles: { '.m2/settings.xml': settings }, env });
-    await p.run(plan(), { verification: 'mvn -q -s settings.xml -Dmaven.repo.local=/tmp/m2 a:b:1:c; true' });
+    await p.run(plan(), {
+      verification: 'LC_ALL=C.UTF-8 mvn -q -s settings.xml -Dmaven.repo.local=/tmp/m2 a:b:1:c; true',
+    });
     expect(upstream.received).toContain('GET http://mirror.invalid/a/b/1/b-1.pom');
   });
 
