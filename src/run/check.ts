@@ -6,29 +6,28 @@ import type { Machine } from './machine.ts';
 import type { Run } from './run.ts';
 import type { Site } from './site.ts';
 
-const LOCAL_SERVICE = /^(open$|(\w+:\/\/)?(localhost|127\.|\[::1\]))/i;
-
 export interface CheckParts {
   machine: Machine;
   claims: Claims;
 }
 
 /** Whether two sandboxes can meet on one port, or in one database of the user's. */
-export const sharesServices = ({ settings }: Machine, { sandbox }: Site): boolean =>
-  sandbox.kind !== 'bubblewrap' || settings.network.some((entry) => LOCAL_SERVICE.test(entry));
+export const sharesServices = ({ routes }: Site): boolean => !routes?.folder || routes.forwarded.length > 0;
 
 /** Runs the run's verification command in a fresh sandbox. Rejects when `signal` aborts. */
 export async function runCheck(parts: CheckParts, run: Run, site: Site, signal = run.endSignal): Promise<Verification> {
   const { machine, claims } = parts;
   const { id, workspace } = run.agent;
   const takeTurn = () => signal.throwIfAborted() ?? claims.takeCheck(id, workspace);
-  const release =
-    sharesServices(machine, site) && run.command !== 'true' ? await keepTrying(takeTurn, Infinity) : undefined;
+  const release = sharesServices(site) && run.command !== 'true' ? await keepTrying(takeTurn, Infinity) : undefined;
   try {
     for (;;) {
       signal.throwIfAborted();
       using scratch = site.copy?.scratch();
-      const shell = site.start(verificationShell(machine.bash()), site.confine({ scratch: scratch?.folder, command: run.command }));
+      const shell = site.start(
+        verificationShell(machine.bash()),
+        site.confine({ scratch: scratch?.folder, command: run.command }),
+      );
       const timeoutMs = machine.settings.verifyTimeoutMs;
       const result = await runVerification(shell, site.localiseCommand(run.command), { timeoutMs, signal });
       if (!result.passed && (await site.clearWay({ output: result.output }))) continue;

@@ -143,7 +143,7 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   await using _begun = { [Symbol.asyncDispose]: () => begun };
   await using baseline = baselines.start(run, site, recorder, changes, begun);
   const firstTurn = [Promise.all([begun, inPlace && baseline?.copied])];
-  const { first, beforeCall } = await openBriefing(run, ceilings, baseline, sharesServices(machine, site));
+  const { first, beforeCall } = await openBriefing(run, ceilings, baseline, sharesServices(site));
 
   const begin = () => firstTurn.pop() ?? beginTurn();
   const turnParts = {

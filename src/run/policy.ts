@@ -7,12 +7,14 @@ import { judge, type Scope, type Verdict } from '../guard/judge.ts';
 import type { Confined, Uncommitted } from '../guard/scope.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Settings } from '../settings/settings.ts';
+import type { Routes } from './network.ts';
 import { findUncommitted } from './uncommitted.ts';
 
 /** Where an agent works, or would. */
 export interface Workplace {
   scope: Scope;
   sandbox: Pick<Sandbox, 'kind'>;
+  routes?: Pick<Routes, 'hosts'>;
   /** Why the user's deny rules forbid a call, if they do. */
   denialOf(call: { tool: string; input: unknown }): string | undefined;
   /** `root` is the project's top folder as the agent sees it, and `tree` is where that is on disk. */
@@ -22,7 +24,7 @@ export interface Workplace {
 /** The guard, with the policy that these settings give this place. */
 export function policyFor(settings: Settings, place: Workplace) {
   const { copy, sandbox } = place;
-  const isOpen = settings.network.some((host) => host.toLowerCase() === 'open');
+  const isOpen = settings.network.includes('open');
   let uncommitted: Uncommitted | undefined;
 
   async function askGit({ project, root, tree }: NonNullable<typeof copy>): Promise<Uncommitted> {
@@ -48,7 +50,7 @@ export function policyFor(settings: Settings, place: Workplace) {
     if (copy.tree) uncommitted = undefined;
     let needsGit = false;
     const confined: Confined = {
-      reachesServices: settings.network.length > 0,
+      reachesServices: settings.network.length > 0 || Boolean(place.routes?.hosts.remembered.length),
       ownProcesses: sandbox.kind === 'bubblewrap',
       isUsers: (file) =>
         attempt(() => lstatSync(path.join(copy.project.root, path.relative(copy.root, file)))) !== undefined,

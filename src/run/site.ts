@@ -39,7 +39,7 @@ export class Site {
     readonly sandbox: Sandbox,
     readonly agent: Pick<AgentRecord, 'id' | 'workspace' | 'profile'>,
     readonly copy?: Copy,
-    private readonly routes?: Routes,
+    readonly routes?: Routes,
     readonly denied = NOTHING_DENIED,
     /** Gives a site beside the child's a temporary folder of its own. */
     purpose = '',

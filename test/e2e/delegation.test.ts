@@ -108,7 +108,7 @@ test('the step ceiling fails the run with the work so far, and a follow-up goes 
     usage: { steps: 2 },
   });
   expect(run.next).toContain('glm_continue');
-  expect(run.verification).toBeUndefined();
+  expect(run.verification.passed).toBe(true);
 
   expect(await p.next(run, plan('touch c'))).toMatchObject({ state: 'completed', changed_files: ['c'] });
   expect(JSON.stringify(p.requests.at(-1).body.messages)).toContain('touch b');

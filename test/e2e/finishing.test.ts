@@ -176,7 +176,7 @@ describe('a message to a busy agent', () => {
   });
 
   test('is acted on when it comes during verification', async () => {
-    const p = await product();
+    const p = await product({ env: { GSA_BASELINE: 'off' } });
     const run = await p.start('Do it.', { verification: holdUntil('go') });
     await p.reached('go');
     expect((await p.next(run, plan('touch late'), { wait_seconds: 0 })).phase).toBe('verifying');

@@ -21,7 +21,7 @@ async function policyIn({ settings, agents }: Cli, workspace: string) {
   const { machine, store } = agents();
   const sandbox = await machine.sandbox();
   const denied = { ...NOTHING_DENIED, rules: loadDenyRules(workspace, settings) };
-  const site = new Site(machine, sandbox, { id: 'new', workspace, profile: 'general' }, undefined, denied);
+  const site = new Site(machine, sandbox, { id: 'new', workspace, profile: 'general' }, undefined, undefined, denied);
   const { scope } = site;
   const denialOf = site.denialOf.bind(site);
   if (settings.isolation === 'none') return policyFor(settings, { scope, sandbox, denialOf });
