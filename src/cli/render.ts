@@ -31,6 +31,7 @@ export function renderRun(run: RunReport): string {
     `${run.run_id}: ${run.state}${cause ? ` (${cause})` : ''} after ${run.elapsed_seconds} s`,
     run.error && forCli(run.error),
     run.result && `\n${indent(run.result)}\n`,
+    run.workspace && `workspace: ${run.workspace}`,
     listed.length > 0 && `changed: ${listed.join(', ')}`,
     run.conflicts.length > 0 && `conflicts: ${run.conflicts.join(', ')}`,
     run.checks_changed.length > 0 && `checks changed: ${run.checks_changed.join(', ')}`,

@@ -9,9 +9,11 @@ const CLAUDE_CODE_WAIT = 600;
 /** The supervisor's own time limit ends these requests, through their signal. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 
+export const isClaudeCode = (server: Server): boolean => server.getClientVersion()?.name === 'claude-code';
+
 /** How many seconds a tool call can wait before this host gives up on it. */
 export function usualWait(server: Server, { env }: Settings): number {
-  if (server.getClientVersion()?.name !== 'claude-code') return SAFE_WAIT;
+  if (!isClaudeCode(server)) return SAFE_WAIT;
   const limit = Number(env.MCP_TOOL_TIMEOUT) / 1000;
   return limit > 0 ? Math.min(CLAUDE_CODE_WAIT, limit * 0.8) : CLAUDE_CODE_WAIT;
 }

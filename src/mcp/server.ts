@@ -16,6 +16,7 @@ import { compactJson, shellQuote } from '../common/text.ts';
 import type { Settings } from '../settings/settings.ts';
 import { hostOf, UNCHECKED_FORMS, usualWait } from './host.ts';
 import { PROMPTS } from './prompts.ts';
+import { workspaceFinder } from './roots.ts';
 import { describeTool } from './tool.ts';
 import { INSTRUCTIONS, TOOLS } from './tools/index.ts';
 import { waitWithProgress } from './waiting.ts';
@@ -44,13 +45,15 @@ export async function serve(settings: Settings, self: string[]): Promise<void> {
     const { openAgents } = await import('../agents/index.ts');
     return openAgents(settings, { self, host: () => hostOf(server), keepSpare: true });
   });
+  const findWorkspace = workspaceFinder(server, settings);
 
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: TOOLS.map(describeTool) }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, request) => {
     const tool = named(TOOLS, params.name);
     try {
       const agents = await loadAgents();
-      const context = { agents, usualWait: usualWait(server, settings), wait: waitWithProgress(agents, request) };
+      const wait = waitWithProgress(agents, request);
+      const context = { agents, usualWait: usualWait(server, settings), wait, findWorkspace };
       return { content: [{ type: 'text', text: compactJson(await tool.call(params.arguments ?? {}, context)) }] };
     } catch (error) {
       return { isError: true, content: [{ type: 'text', text: compactJson({ error: messageOf(error) }) }] };

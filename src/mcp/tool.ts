@@ -10,6 +10,8 @@ export interface Context {
   agents: Agents;
   /** The wait that this host is known to allow, in seconds. */
   usualWait: number;
+  /** A `workspace` argument, completed with the folder that the host is in. */
+  findWorkspace(given?: string): Promise<string>;
   /** Waits for runs while sending progress. It ends early if the host cancels the call. */
   wait(runs: RunRecord[], seconds: number, until?: 'any' | 'all'): Promise<RunRecord[]>;
 }
@@ -40,11 +42,14 @@ export function defineTool<Shape extends z.ZodRawShape>(
   return {
     ...definition,
     schema,
-    call(args, context) {
+    async call(args, context) {
       // Some models fill the arguments that they do not need with null.
       const given = JSON.parse(JSON.stringify(args, (_, value) => value ?? undefined));
       const parsed = schema.safeParse(given, { reportInput: true });
-      if (parsed.success) return definition.run(parsed.data, context);
+      if (parsed.success) {
+        const place = 'workspace' in schema.shape && { workspace: await context.findWorkspace(given.workspace) };
+        return definition.run({ ...parsed.data, ...place }, context);
+      }
       const problems = parsed.error.issues.map((issue) => explain(issue, Object.keys(schema.shape)));
       throw new Refusal(head(`Invalid arguments for ${definition.name}. ${problems.join(' ')}`, 1000));
     },

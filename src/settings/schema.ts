@@ -103,7 +103,8 @@ export const VARIABLES = {
   GSA_WORKSPACE: {
     schema: text(),
     aliases: ['CLAUDE_PROJECT_DIR'],
-    about: "Where children work. Unset, the server's folder. The home folder and the root are refused.",
+    about:
+      "Where children work. Unset, the folder that the host is in at each call, else the server's. The home folder and the root are refused.",
   },
   GSA_SESSION_ROOT: {
     schema: text(),

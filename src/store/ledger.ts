@@ -43,6 +43,8 @@ export const ledgerSchema = z.object({
   landed: z.array(step.extend({ hasCommits: z.boolean().optional() })),
   /** What the last undo took out. */
   undone: step.optional(),
+  /** The latest run at the time that waiting work was last dropped. */
+  discarded: z.number().optional(),
   /** The edits that are being written to the workspace. */
   pending: step.extend({ action: z.enum(['apply', 'undo', 'redo']) }).optional(),
   /** A folder that may hold changes which are not listed yet: the run's copy, or without one the workspace. */

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { reportRun, reportRuns } from '../../src/agents/operations/report.ts';
+import { summariseFiles } from '../../src/agents/reports/files.ts';
 import { compactJson } from '../../src/common/text.ts';
 
 const text = fc.tuple(fc.constantFrom('x', '"', '\x01', '😀'), fc.nat(9000)).map(([unit, count]) => unit.repeat(count));
@@ -54,4 +55,32 @@ test('up to 64 runs share 24,000 characters, and each keeps its id and its verdi
     }),
     { seed: 1, numRuns: 15 },
   );
+});
+
+test('a summary of files is short, and its counts add up', () => {
+  const file = fc.array(fc.constantFrom(...'abcdefghijklmn'), { minLength: 1, maxLength: 8 });
+  const files = fc.uniqueArray(
+    file.map((names) => names.join('/')),
+    { minLength: 51, maxLength: 400 },
+  );
+  fc.assert(
+    fc.property(files, fc.nat(3), (stored, unstored) => {
+      const total = stored.length + unstored;
+      const { changed_files, changed_files_count } = summariseFiles(stored, 5000, { total });
+      const counts = changed_files.map((entry) => Number(/\((\d+) \w+\)$/.exec(entry)?.[1] ?? 1));
+      expect(counts.reduce((sum, count) => sum + count)).toBe(total);
+      expect(changed_files_count).toBe(total);
+      expect(changed_files.length).toBeLessThanOrEqual(11);
+    }),
+    { seed: 1 },
+  );
+});
+
+test('a summary names the deepest folders that fit, and the stray files', () => {
+  const many = (folder) => Array.from({ length: 30 }, (_, n) => `${folder}/${n}.js`);
+  expect(summariseFiles(['package.json', ...many('src/api'), ...many('src/ui')], 5000).changed_files).toEqual([
+    'package.json',
+    'src/api/ (30 files)',
+    'src/ui/ (30 files)',
+  ]);
 });

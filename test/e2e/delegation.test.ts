@@ -80,10 +80,10 @@ test.each([
   },
 );
 
-test('a long list of changed files is capped, with its count', async () => {
+test('a long list of changed files is summed up by folder, with its count', async () => {
   const p = await product();
   const run = await p.run(plan('mkdir d && touch d/f{1..120}'));
-  expect(run.changed_files.length).toBe(50);
+  expect(run.changed_files).toEqual(['d/ (120 files)']);
   expect(run.changed_files_count).toBe(120);
 });
 

@@ -48,7 +48,9 @@ test('three writers on a dirty tree: two apply, one conflicts, and nothing is lo
     files: ['changed a.txt +1 -1'],
     patch: expect.stringContaining('+rival'),
   });
-  expect((await p.call('glm_list')).agents.filter((agent) => agent.unapplied)).toMatchObject([{ name: 'w2' }]);
+  expect((await p.call('glm_list')).agents.filter(({ changes }) => changes === 'waiting')).toMatchObject([
+    { name: 'w2' },
+  ]);
 
   expect((await p.change('undo', runs[0])).state).toBe('undone');
   expect((await p.change('apply', runs[2])).state).toBe('applied');

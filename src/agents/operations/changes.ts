@@ -115,7 +115,7 @@ async function undo({ claims }: Uses<'claims'>, changes: AgentChanges, { id, run
 async function discard(
   { claims, copies, trash, children }: Parts,
   changes: AgentChanges,
-  { id }: AgentRecord,
+  { id, runs }: AgentRecord,
 ): Promise<Report> {
   const { waiting, landed, undone, pending, open } = changes.ledger;
   if (waiting.length === 0 && !open && landed.length > 0) {
@@ -133,7 +133,11 @@ async function discard(
   await changes.objects
     .keepOnly(contentsOf([...landed, ...(undone ? [undone] : [])]))
     .catch(logFailure('freeing objects'));
-  changes.update(() => ({ waiting: [], open: undefined }));
+  changes.update(({ discarded }) => ({
+    waiting: [],
+    open: undefined,
+    discarded: waiting.length > 0 || open ? runs : discarded,
+  }));
   return { state: 'discarded' };
 }
 

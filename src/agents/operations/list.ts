@@ -3,6 +3,7 @@ import { isInside } from '../../common/paths.ts';
 import { sumUsage } from '../../relay/usage.ts';
 import { finishReasonOf } from '../../run/state.ts';
 import { runIdOf } from '../../store/ids.ts';
+import type { Ledger } from '../../store/ledger.ts';
 import type { AgentRecord } from '../../store/records.ts';
 import type { Uses } from '../parts.ts';
 import { resolveWorkspace, setupProblems } from '../preflight.ts';
@@ -36,6 +37,21 @@ async function setupOf({ machine, store }: Uses<'machine' | 'store'>, workspace:
   };
 }
 
+function ago(time: number): string {
+  const minutes = Math.floor((Date.now() - time) / 60_000);
+  if (minutes < 1) return 'just now';
+  if (minutes < 120) return `${minutes} min ago`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} hours ago` : `${Math.floor(minutes / 1440)} days ago`;
+}
+
+/** What became of the agent's latest changes. */
+function fateOf({ waiting, landed, undone, discarded }: Ledger) {
+  if (waiting.length > 0) return 'waiting';
+  if (undone && undone.run >= (discarded ?? 0)) return 'undone';
+  if (discarded && landed.every(({ run }) => run < discarded)) return 'discarded';
+  return landed.length > 0 ? 'landed' : undefined;
+}
+
 async function entryOf({ store, recovery }: Uses<'store' | 'recovery'>, agent: AgentRecord, workspace: string) {
   const latest = await recovery.currentRun({ agentId: agent.id, number: agent.runs });
   const runs = [...store.runsBackwards(agent.id, agent.runs - 1), latest];
@@ -47,8 +63,9 @@ async function entryOf({ store, recovery }: Uses<'store' | 'recovery'>, agent: A
     state: latest.state,
     phase: phaseOf(latest),
     finish_reason: finishReasonOf(latest),
+    when: ago(latest.state === 'working' ? latest.createdAt : latest.activeAt),
     workspace: agent.workspace === workspace ? undefined : agent.workspace,
-    unapplied: (latest.state !== 'working' && store.ledger(agent.id).waiting.length > 0) || undefined,
+    changes: fateOf(store.ledger(agent.id)),
     closed: store.isClosed(agent.id) || undefined,
     usage: usageReport(sumUsage(runs.map((run) => run.usage))),
   };

@@ -3,14 +3,17 @@ import type { RunRecord } from '../../store/records.ts';
 import { LIMITS } from '../limits.ts';
 import type { Uses } from '../parts.ts';
 import { fit } from '../reports/budget.ts';
+import { LISTED_FILES } from '../reports/files.ts';
+import { sayOnce } from '../reports/once.ts';
 import { type RunReport, runReport, type Standing } from '../reports/run-report.ts';
 import type { Refused } from './delegate.ts';
 
-function standingOf({ store }: Uses<'store'>, run: RunRecord): Standing {
+function standingOf({ store, settings }: Uses<'store' | 'settings'>, run: RunRecord): Standing {
   const agent = store.agent(run.agentId);
   const finished = run.state !== 'working';
   return {
     name: agent.name,
+    workspace: agent.workspace === settings.workspace ? undefined : agent.workspace,
     unapplied: finished && store.ledger(agent.id).waiting.some((work) => work.run <= run.number),
     closed: finished && run.state !== 'completed' && store.isClosed(agent.id),
   };
@@ -24,7 +27,8 @@ export function reportRun(parts: Uses<'store' | 'settings'>, run: RunRecord): Ru
 }
 
 /** The reports on several runs, in order, within one budget. */
-export function reportRuns(parts: Uses<'store'>, entries: (RunRecord | Refused)[]) {
+export function reportRuns(parts: Uses<'store' | 'settings'>, entries: (RunRecord | Refused)[]) {
+  const mostFiles = Math.max(LISTED_FILES / entries.length, 8);
   const renderers = entries.map((entry) => {
     if ('refused' in entry)
       return (room: number) => ({
@@ -32,10 +36,10 @@ export function reportRuns(parts: Uses<'store'>, entries: (RunRecord | Refused)[
         state: 'failed',
         error: head(`Not started: ${entry.refused}`, Math.max(room, 120)),
       });
-    const standing = standingOf(parts, entry);
+    const standing = { ...standingOf(parts, entry), mostFiles };
     return (room: number) => runReport(entry, standing, room);
   });
-  return fit(entries.length > 1 ? LIMITS.sharedReply : LIMITS.runReply, (room) => ({
-    runs: renderers.map((render) => render(room)),
-  }));
+  return fit(entries.length > 1 ? LIMITS.sharedReply : LIMITS.runReply, (room) =>
+    sayOnce(renderers.map((render) => render(room))),
+  );
 }

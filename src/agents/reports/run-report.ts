@@ -5,14 +5,18 @@ import { CUT_NOTICE } from '../../run/summary.ts';
 import { runIdOf } from '../../store/ids.ts';
 import type { RunRecord } from '../../store/records.ts';
 import { listWithin } from './budget.ts';
+import { LISTED_FILES, summariseFiles } from './files.ts';
 
-const LISTED_FILES = 50;
 /** With less room than this, a report keeps only what the parent needs to decide its next step. */
 const TIGHT = 80;
 
 /** What the run's record does not tell. */
 export interface Standing {
   name?: string;
+  /** Set when it is not where this server started. */
+  workspace?: string;
+  /** How many changed files are named before they are summed up. */
+  mostFiles?: number;
   /** The agent has work that has not landed. */
   unapplied: boolean;
   closed: boolean;
@@ -61,13 +65,13 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
   const { verification, result } = run;
   const permission = permissionOf(run);
   const tests = verification?.tests;
-  const changed = files(run.changedFiles);
   const checks = files(run.checksChanged);
 
   return {
     run_id: runIdOf(run),
     agent_id: run.agentId,
     name: tight ? text(standing.name) : standing.name,
+    workspace: tight ? undefined : text(standing.workspace),
     state: run.state,
     phase: phaseOf(run),
     last_activity: text(working ? run.activity : undefined),
@@ -86,8 +90,7 @@ export function runReport(run: RunRecord, standing: Standing, room: number, now 
         : result.length <= room || tight
           ? text(result)
           : `${head(result, room)} ${CUT_NOTICE}`,
-    changed_files: changed,
-    changed_files_count: changed.length < run.changedCount ? run.changedCount : undefined,
+    ...summariseFiles(run.changedFiles, room, { total: run.changedCount, most: standing.mostFiles }),
     conflicts: files(standing.unapplied ? (run.conflicts ?? []) : []),
     checks_changed: checks,
     checks_changed_count: checks.length < run.checksChanged.length ? run.checksChanged.length : undefined,

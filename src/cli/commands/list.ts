@@ -6,7 +6,9 @@ import { indent, table } from '../terminal.ts';
 function render({ setup, agents, more }: Listing): string {
   const rows = agents.map((agent) => [
     agent.run_id,
-    [agent.phase ?? agent.state, agent.finish_reason, agent.unapplied && 'unapplied'].filter(Boolean).join(', '),
+    [agent.phase ?? agent.state, agent.finish_reason].filter(Boolean).join(', '),
+    agent.when,
+    agent.changes ?? '-',
     agent.name ?? agent.task,
     agent.workspace,
   ]);
@@ -15,7 +17,7 @@ function render({ setup, agents, more }: Listing): string {
     ...setup.problems.map((problem) => `problem: ${problem}`),
     ...setup.warnings.map((warning) => `warning: ${warning}`),
     setup.handoff && `handoff:\n${indent(setup.handoff)}`,
-    rows.length > 0 ? `\n${table([['RUN', 'STATE', 'TASK'], ...rows])}` : 'No agents yet.',
+    rows.length > 0 ? `\n${table([['RUN', 'STATE', 'WHEN', 'CHANGES', 'TASK'], ...rows])}` : 'No agents yet.',
     more && 'There are more: raise --limit.',
   );
 }
