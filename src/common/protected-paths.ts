@@ -34,7 +34,7 @@ export const CREDENTIAL_STORES = [
   ...words(`
     .git-credentials .git-credential-cache .config/git/credentials .cache/git/credential
     .config/gh .config/hub .config/glab-cli
-    .npmrc .yarnrc .yarnrc.yml .bunfig.toml .pypirc .config/pypoetry/auth.toml .local/share/uv/credentials
+    .npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .bunfig.toml .pypirc .config/pypoetry/auth.toml .local/share/uv/credentials
     .cargo/credentials .cargo/credentials.toml .gem/credentials .local/share/gem/credentials
     .m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties .sbt/.credentials .ivy2/.credentials
     .composer/auth.json .config/composer/auth.json .huggingface .cache/huggingface/token .cache/huggingface/stored_tokens

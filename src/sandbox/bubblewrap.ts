@@ -1,10 +1,9 @@
 import { readlinkSync } from 'node:fs';
 import path from 'node:path';
-import { namesIn, statOf } from '../common/files.ts';
+import { statOf } from '../common/files.ts';
 import { isInside, realPath } from '../common/paths.ts';
-import { CREDENTIAL_STORES } from '../common/protected-paths.ts';
-import { homesOf } from './hidden.ts';
-import { overlayArguments } from './overlays.ts';
+import { entriesOf } from './listings.ts';
+import { cacheOverlay, canOverlayCaches, overlayArguments } from './overlays.ts';
 import { policyFor } from './policy.ts';
 import { type PathRequest, type PathRule, request, resolveRules } from './rules.ts';
 import type { Confinement, Mount, Wrapper } from './sandbox.ts';
@@ -12,22 +11,6 @@ import { standIn } from './stand-ins.ts';
 
 const TMP = '/tmp';
 const RESOLVER = '/etc/resolv.conf';
-
-/** The loose files in a home folder that toolchains read. */
-const TOOL_SETTINGS =
-  /^\.(?:git(?:config|ignore|attributes|message).*|tool-versions|[a-z]+-version|nvmrc|editorconfig|condarc|gemrc|bazelrc|mavenrc|asdfrc|mise\.toml|pydistutils\.cfg|prettierrc.*|rustfmt\.toml|Rprofile)$/;
-
-/**
- * A mount that hides a file vanishes when the file is replaced, as Claude Code replaces `~/.claude.json` and shells
- * their histories all day. So a home folder is hidden as a whole, and its folders and tool settings are put back.
- */
-function rebuiltHome(home: string): PathRequest[] {
-  const isStore = (name: string) => CREDENTIAL_STORES.includes(name.replace(/(?<=.)\.(?:lock|bak|backup|old)\b.*/, ''));
-  const kept = namesIn(home)
-    .filter((name) => TOOL_SETTINGS.test(name) || (!isStore(name) && statOf(`${home}/${name}`)?.isDirectory()))
-    .flatMap((name) => request('reveal', [`${home}/${name}`]).slice(-1));
-  return [...request('hidden', [home]), ...kept];
-}
 
 /** The resolver's settings, which are usually a link into the hidden `/run`. */
 function resolver(): PathRequest[] {
@@ -37,8 +20,7 @@ function resolver(): PathRequest[] {
 
 /** Every folder and file that is mounted in the sandbox, parents first. */
 function rulesFor(confinement: Confinement, requests: PathRequest[]): PathRule[] {
-  const homes = homesOf(confinement).filter((home) => home !== TMP && home !== '/');
-  const rules = resolveRules([...request('hidden', [TMP]), ...homes.flatMap(rebuiltHome), ...resolver(), ...requests]);
+  const rules = resolveRules([...request('hidden', [TMP]), ...resolver(), ...requests]);
   // Mount points must not be made in the private /tmp, where a command could swap their parents for links.
   const parents = [...rules.map((rule) => rule.path), `${confinement.home}/`]
     .map((target) => /^\/tmp\/[^/]+(?=\/)/.exec(target)?.[0] ?? '')
@@ -54,19 +36,33 @@ function mountArguments(mount: Mount): string[] {
   return 'source' in mount ? ['--ro-bind-try', mount.source, mount.target] : overlayArguments(mount);
 }
 
-function mountsFor(rules: PathRule[], { sessionRoot, copy: view }: Confinement): string[] {
+/** The root is built anew, so that no mount point depends on a top folder that may vanish. */
+function rootFor(rules: PathRule[]): string[] {
+  const replaced = new Set(['/dev', '/proc', TMP, ...rules.map((rule) => rule.path)]);
+  return entriesOf('/').flatMap((entry) => {
+    const top = `/${entry.name}`;
+    if (replaced.has(top)) return [];
+    return entry.isSymbolicLink() ? ['--symlink', realPath(top), top] : ['--ro-bind-try', top, top];
+  });
+}
+
+function mountsFor(rules: PathRule[], overlaid: string[], confinement: Confinement): string[] {
+  const { sessionRoot, copy: view } = confinement;
+  // Whatever has vanished since the policy was made is left out.
   const mounts = rules.flatMap(({ path: target, access, stats, link, standIn: copy, source = target }) => {
     if (link) return ['--symlink', link, target];
-    if (access === 'write') return ['--bind', source, target];
-    if (access === 'read') return ['--ro-bind', target, target];
+    if (access === 'write') return ['--bind-try', source, target];
+    if (access === 'read') return ['--ro-bind-try', target, target];
     return stats.isDirectory() ? ['--tmpfs', target] : ['--ro-bind', copy ?? standIn(sessionRoot, ''), target];
   });
   // Hidden folders become read-only last, once the mount points in them are made.
   const hiddenFolders = rules.filter(({ access, stats }) => access === 'hidden' && stats.isDirectory());
   return [
     ...mounts,
+    ...overlaid.flatMap((cache) => cacheOverlay(cache, confinement)),
     ...(view?.mounts ?? []).flatMap(mountArguments),
     ...hiddenFolders.flatMap((rule) => ['--remount-ro', rule.path]),
+    ...['--remount-ro', '/'],
   ];
 }
 
@@ -78,13 +74,15 @@ function capabilities({ workspace }: Confinement): string[] {
 }
 
 export function withBubblewrap(program: string, confinement: Confinement): Wrapper {
-  const { requests, env } = policyFor(confinement, TMP);
+  const canOverlay = (folders: string[]) => canOverlayCaches(program, confinement.sessionRoot, folders);
+  const { requests, env, overlaid } = policyFor(confinement, TMP, { canOverlay });
   const rules = rulesFor(confinement, requests);
   const prefix = [
     ...[program, '--die-with-parent', '--new-session', '--unshare-pid', '--unshare-ipc', ...capabilities(confinement)],
     ...(confinement.network ? ['--unshare-net'] : []),
-    ...['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--bind', confinement.temp, TMP],
-    ...mountsFor(rules, confinement),
+    ...rootFor(rules),
+    ...['--dev', '/dev', '--proc', '/proc', '--bind', confinement.temp, TMP],
+    ...mountsFor(rules, overlaid, confinement),
     ...(confinement.denied?.covers ?? []).flatMap(mountArguments),
     ...['--chdir', confinement.cwd, '--'],
   ];

@@ -56,9 +56,9 @@ export function homesOf({ home }: Surroundings): string[] {
   }
 }
 
-/** Each credential store that may exist, with its name in the table and whether the user's tools go by it. */
-function storesOf(confinement: Surroundings): { name: string; file: string; inUse: boolean }[] {
-  const roots = [
+/** The folders that may hold credential stores, each with the part of the stores' names that it stands for. */
+function storeRoots(confinement: Surroundings) {
+  return [
     ...homesOf(confinement).map((folder) => ({ folder, prefix: '', names: CREDENTIAL_STORES })),
     ...Object.entries(MOVED_FOLDERS).flatMap(([variable, prefix]) =>
       pathsIn(confinement.serverEnv[variable]).map((folder) => ({
@@ -68,7 +68,17 @@ function storesOf(confinement: Surroundings): { name: string; file: string; inUs
       })),
     ),
   ];
-  const stores = roots.flatMap(({ folder, prefix, names }) => {
+}
+
+/** Every place where a credential store is, or may appear during a run. */
+export const storePlaces = (confinement: Surroundings): string[] =>
+  storeRoots(confinement).flatMap(({ folder, prefix, names }) =>
+    names.map((name) => `${folder}/${name.slice(prefix.length)}`),
+  );
+
+/** Each credential store that may exist, with its name in the table and whether the user's tools go by it. */
+function storesOf(confinement: Surroundings): { name: string; file: string; inUse: boolean }[] {
+  const stores = storeRoots(confinement).flatMap(({ folder, prefix, names }) => {
     const inUse = prefix !== '' || folder === confinement.home;
     const present = new Set(namesIn(folder));
     return names
@@ -84,7 +94,7 @@ function storesOf(confinement: Surroundings): { name: string; file: string; inUs
   return [...stores, ...npmrc];
 }
 
-/** Everything that a confined command must not see, apart from the session root. */
+/** The sockets and credential stores, which stay hidden even inside a folder that is opened. */
 export function hiddenPlaces(confinement: Surroundings): { requests: PathRequest[]; npmrc?: string } {
   const { serverEnv, workspace, sessionRoot, home } = confinement;
   const located = LOCATORS.flatMap((variable) => pathsIn(serverEnv[variable])).filter(

@@ -29,6 +29,7 @@ function withoutSecretElements(xml: string): string {
 export const MIXED_FILES: Record<string, (text: string) => string> = {
   '.npmrc': withoutSecretLines,
   '.yarnrc': withoutSecretLines,
+  '.config/pnpm/rc': withoutSecretLines,
   '.yarnrc.yml': withoutSecretLines,
   '.gradle/gradle.properties': withoutSecretLines,
   '.m2/settings.xml': withoutSecretElements,
@@ -46,4 +47,11 @@ export function standIn(sessionRoot: string, content: string): string {
   const file = path.join(supportFolder(sessionRoot), shortHash(content));
   if (!existsSync(file)) replaceFile(file, content);
   return file;
+}
+
+/** A folder of one agent's that only mounts lead to, so that a confined command cannot put a link in its place. */
+export function agentFolder(temp: string, ...names: string[]): string {
+  const folder = path.join(`${temp}-mounts`, ...names);
+  if (!existsSync(folder)) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return folder;
 }

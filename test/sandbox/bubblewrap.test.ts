@@ -8,7 +8,7 @@ import { CREDENTIAL_STORES } from '../../src/common/protected-paths.ts';
 import { Processes } from '../../src/process/processes.ts';
 import { commitAll, git, writeFiles } from '../support/scratch.ts';
 import { bundle } from './bundle.ts';
-import { lacks, machine, noBubblewrap, PLACES } from './machine.ts';
+import { hasOverlays, lacks, machine, noBubblewrap, PLACES } from './machine.ts';
 
 function replace(file, content) {
   writeFileSync(`${file}.new`, content);
@@ -26,11 +26,11 @@ function start(m, script) {
 describe.skipIf(noBubblewrap).each(PLACES)('bubblewrap, with everything under %s', (place) => {
   test('writes reach the workspace, the agent’s folders and extra folders, and nothing else', () => {
     const m = machine({ 'code/other/a': 'a', 'extra/a': '' }, place);
-    const allowed = ['touch new', 'touch /tmp/new', `touch ${m.own}/new`, 'touch ~/extra/new', 'cat ../other/a'];
+    const allowed = ['touch new', 'touch /tmp/new', `touch ${m.own}/new`, 'touch ~/extra/new'];
     const refused = [
       'touch ../new',
       'touch ~/new',
-      'rm ../other/a',
+      'cat ../other/a',
       `touch ${m.root}/new`,
       `touch ${m.sessionRoot}/new`,
     ];
@@ -40,14 +40,17 @@ describe.skipIf(noBubblewrap).each(PLACES)('bubblewrap, with everything under %s
     expect(m.ok('ls $TMPDIR/new')).toBe('/tmp/new');
   });
 
-  test('every credential store and other agents are hidden, and their neighbours are not', () => {
+  test('every credential store and other agents are hidden, and tool settings are not', () => {
     const stores = CREDENTIAL_STORES.map((name, index) =>
       index % 2 && !/npmrc|yarnrc|\.xml|\.properties/.test(name) ? `${name}/file` : name,
     );
-    const neighbours = ['.gitconfig', '.config/tool/settings', '.cargo/config.toml', 'notes/a'];
+    const neighbours = ['.gitconfig', '.config/pip/pip.conf', '.cargo/config.toml', 'code/.tool-versions'];
     const m = machine(
       Object.fromEntries([
-        ...[...stores, '.claude.json.backup', 'keys.txt'].map((name) => [name, 'token=SECRET']),
+        ...[...stores, '.claude.json.backup', 'keys.txt', 'notes/a', '.config/tool/a'].map((name) => [
+          name,
+          'token=SECRET',
+        ]),
         ['.m2/settings.xml', '<password>SECRET</password>'],
         ...neighbours.map((name) => [name, '# PLAIN']),
       ]),
@@ -136,9 +139,10 @@ describe.skipIf(noBubblewrap).each(PLACES)('bubblewrap, with everything under %s
       await once(server, 'listening');
     }
     const connect = sockets.map((socket) => `node -e 'net.connect("${socket}", process.exit)'`);
-    expect(m.succeeding(connect)).toEqual(connect);
+    const readable = [`${m.home}/sockets`];
+    expect(m.succeeding(connect, { readable })).toEqual(connect);
     const serverEnv = { SSH_AUTH_SOCK: sockets[0], DOCKER_HOST: `unix://${sockets[1]}` };
-    expect(m.succeeding(connect, { serverEnv })).toEqual([connect[2]]);
+    expect(m.succeeding(connect, { serverEnv, readable })).toEqual([connect[2]]);
   });
 });
 
@@ -213,7 +217,7 @@ describe.skipIf(noBubblewrap)('bubblewrap', () => {
     symlinkSync('/dev/null', `${m.home}/.bash_history`);
     const at = (name) => path.join(m.home, name);
     const serverEnv = { XDG_CONFIG_HOME: at('xdg'), CLAUDE_CONFIG_DIR: at('work-claude'), ZDOTDIR: at('zsh') };
-    expect(m.ok('grep -Rl SECRET ~ || echo none; echo > /dev/null', { serverEnv })).toBe('none');
+    expect(m.ok('grep -Rl SECRET ~ || echo none; echo > /dev/null', { serverEnv, readable: [m.home] })).toBe('none');
     expect(m.ok('cat zshrc; ls ssh', { workspace: at('dotfiles') })).toBe('SECRET');
   });
 
@@ -230,22 +234,16 @@ describe.skipIf(noBubblewrap)('bubblewrap', () => {
     expect(m.ok('cat ~/.m2/settings.xml')).toBe('<settings><url>https://m.example</url></settings>');
   });
 
-  test('caches are writable, and installed programs and their settings are not', () => {
+  test('what is written to a cache stays with the agent, and installed programs cannot be changed', () => {
     const caches = ['.npm/_cacache', '.cargo/registry', '.cache/pip', 'go/pkg/mod', '.m2/repository'];
-    const programs = [
-      '.npm/_npx',
-      '.cargo/bin',
-      '.cargo',
-      'go/bin',
-      '.gradle/init.d',
-      '.cache/pre-commit',
-      '.local/bin',
-    ];
+    const programs = ['.npm/_npx', '.cargo/bin', '.cargo', 'go/bin', '.gradle/init.d', '.local/bin'];
     const m = machine(Object.fromEntries([...caches, ...programs].map((name) => [`${name}/a`, ''])));
     const touch = (name) => `touch ~/${name}/b`;
-    expect(m.succeeding([...caches, ...programs].map(touch))).toEqual(caches.map(touch));
-    m.ok('touch $npm_config_cache/_cacache/c $XDG_CACHE_HOME/pip/c; mkdir $npm_config_cache/_npx $XDG_CACHE_HOME/new');
-    expect(m.read('.npm/_cacache/c') + m.read('.cache/pip/c')).toBe('');
+    const expected = hasOverlays ? caches.map(touch) : [];
+    expect(m.succeeding([...caches, ...programs].map(touch))).toEqual(expected);
+    m.ok('mkdir -p $npm_config_cache/_cacache/c $npm_config_cache/_npx');
+    expect(m.ok('ls -d $npm_config_cache/_cacache/c', { keepsDownloads: false })).toMatch(/c$/);
+    for (const cache of caches) expect(readdirSync(`${m.home}/${cache}`)).toEqual(['a']);
   });
 
   test.each([
@@ -253,7 +251,8 @@ describe.skipIf(noBubblewrap)('bubblewrap', () => {
     ['a .git link', 'ln -s ~/code/other/.git .git'],
     ['a control file', 'ln -s ~/.ssh/key .mcp.json'],
     ['a toolchain', 'ln -s ~/.ssh/key .venv'],
-    ['a cache', 'ln -s ~/code/other ~/go/pkg/mod'],
+    ['a cache', 'mkdir -p $GOPATH; ln -s ~/code/other $GOPATH/pkg'],
+    ['a package', 'echo {} > package.json; mkdir node_modules; ln -s ~/.ssh ~/code/other node_modules'],
     ['the private caches', 'rm -r /tmp/.tool-caches; ln -s ~/code/other/new /tmp/.tool-caches'],
   ])('a link planted as %s opens nothing for the next command', (_, plant) => {
     const m = machine({ 'code/other/a': '', '.ssh/key': 'SECRET', 'go/a': '', '.npm/_cacache/a': '' });
@@ -265,14 +264,15 @@ describe.skipIf(noBubblewrap)('bubblewrap', () => {
   });
 
   test('a store that is replaced or created during a run stays hidden', async () => {
-    const m = machine({ '.claude.json': 'old' });
+    const m = machine({ '.claude.json': 'old', '.cargo/credentials.toml': 'old', '.cargo/bin/a': '' });
     const { child, line } = start(
       m,
-      'echo ready; read go; cat ~/.claude.json ~/.netrc ~/.aws/a 2>/dev/null || echo hidden',
+      'echo ready; read go; cat ~/.claude.json ~/.netrc ~/.aws/a ~/.cargo/credentials* 2>/dev/null || echo hidden',
     );
     await line();
     replace(`${m.home}/.claude.json`, 'SECRET');
-    writeFiles(m.home, { '.netrc': 'SECRET', '.aws/a': 'SECRET' });
+    replace(`${m.home}/.cargo/credentials.toml`, 'SECRET');
+    writeFiles(m.home, { '.cargo/credentials': 'SECRET', '.netrc': 'SECRET', '.aws/a': 'SECRET' });
     child.stdin.write('\n');
     expect(await line()).toBe('hidden');
   });
@@ -286,16 +286,21 @@ describe.skipIf(noBubblewrap)('bubblewrap', () => {
     m.ok('touch a; git add a; git commit -qm a');
     for (const name of ['.claude.json', '.zsh_history', '.viminfo']) replace(`${m.home}/${name}`, 'new');
     replace(`${m.home}/.npmrc`, 'fund=false');
-    writeFiles(m.home, { '.claude.json.lock/a': '', '.gsa-sessions/agents/c/a': '' });
+    writeFiles(m.home, {
+      '.claude.json.lock/a': '',
+      '.gsa-sessions/agents/c/a': '',
+      'new/a': '',
+      '.cargo/credentials.toml': '',
+    });
     expect(isNew()).toBe(false);
 
     git(m.workspace, 'config', 'user.name', 'Someone');
     expect(isNew()).toBe(true);
     writeFiles(m.workspace, { '.mcp.json': '{}' });
     expect(isNew()).toBe(true);
-    writeFiles(m.home, { '.cargo/credentials.toml': '' });
+    writeFiles(m.home, { '.cargo/config.toml': '' });
     expect(isNew()).toBe(true);
-    replace(`${m.home}/.cargo/credentials.toml`, '');
+    replace(`${m.home}/.cargo/config.toml`, '');
     expect(isNew()).toBe(true);
   });
 

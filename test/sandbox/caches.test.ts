@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { writeFiles } from '../support/scratch.ts';
+import { commitAll, git, writeFiles } from '../support/scratch.ts';
 import { lacks, machine, noBubblewrap } from './machine.ts';
 
 const HOMES = {
@@ -81,4 +81,15 @@ test.skipIf(noBubblewrap || lacks('pnpm'))('pnpm keeps its store out of the work
   const m = machine({ 'code/app/package.json': '{}', 'code/app/pnpm-lock.yaml': '' });
   expect(m.ok('pnpm store path')).toMatch(/^\/tmp\/\.tool-caches\/pnpm\//);
   expect(readdirSync(m.workspace)).toEqual(['package.json', 'pnpm-lock.yaml']);
+});
+
+test.skipIf(noBubblewrap || lacks('pre-commit'))('pre-commit runs a hook that only its cache has', () => {
+  const hook = '- {id: hi, name: hi, entry: echo, language: system, always_run: true}';
+  const m = machine({ 'hooks/.pre-commit-hooks.yaml': hook });
+  const rev = git(commitAll(`${m.home}/hooks`), 'rev-parse', 'HEAD').trim();
+  const config = `repos: [{repo: ${m.home}/hooks, rev: ${rev}, hooks: [{id: hi}]}]`;
+  writeFiles(m.workspace, { '.pre-commit-config.yaml': config });
+  spawnSync('pre-commit', ['install', '--install-hooks'], { cwd: commitAll(m.workspace), env: m.confinement().env });
+  rmSync(`${m.home}/hooks`, { recursive: true });
+  expect(m.ok('touch a; git add a; git commit -m a 2>&1')).toMatch(/hi\.+Passed/);
 });

@@ -9,9 +9,10 @@ import { writeFiles } from '../support/scratch.ts';
 
 export const sandbox = await openSandbox('auto', process.env);
 export const noBubblewrap = sandbox.kind !== 'bubblewrap';
+export const hasOverlays = !noBubblewrap && spawnSync('bwrap', ['--help']).stdout.includes('--overlay');
 export const lacks = (program) => !findProgram(program, pathFolders(process.env.PATH));
 
-/** The sandbox replaces `/tmp` and leaves `/var/tmp` in view, so the two take different paths through it. */
+/** The sandbox replaces `/tmp` and hides `/var/tmp`, so the two take different paths through it. */
 export const PLACES = ['/tmp', '/var/tmp'];
 
 /** A scratch machine: `home`, `home/code/app` as the workspace, and a session root with two agents. */
@@ -40,7 +41,7 @@ export function machine(files = {}, place = '/var/tmp') {
   };
   const confinement = (changes = {}) => ({
     ...{ cwd: changes.workspace ?? workspace, workspace, readOnly: false, temp, home, sessionRoot },
-    ...{ writable: [own], readable: [process.execPath], serverEnv: {} },
+    ...{ writable: [own], readable: [], serverEnv: {}, keepsDownloads: true },
     ...changes,
     env: { ...env, ...changes.env },
   });
