@@ -134,6 +134,7 @@ export class Site {
       readOnly: this.readOnly,
       network: closed?.network,
       temp: this.folders.temp,
+      keepsDownloads: isChild,
       writable: [...writable, ...settings.writable],
       readable: [...readable, ...settings.readable, ...(closed?.readable ?? [])],
       denied: deniedInSandbox(this, isChild),

@@ -50,6 +50,8 @@ export interface Confinement {
   network?: { loopbackPorts: number[] };
   /** The agent's private temporary folder, which exists and lies in `sessionRoot`. On Linux it appears as `/tmp`. */
   temp: string;
+  /** For an agent's child: what it adds to the package caches is kept, and its checks see that. */
+  keepsDownloads?: boolean;
   writable: string[];
   /** Paths that stay visible even under `/tmp` or in a hidden folder. */
   readable: string[];

@@ -24,9 +24,13 @@ const checking = (facts) =>
     )
     .join('\n')}\ntest -z "$bad" && echo "all hold"\n`;
 
-/** A committed project at `~/code/app`, with `local` files on top. A sandbox hides neighbours that lie in `/tmp`. */
+/** A committed project at `~/code/app`, with `local` files on top. Its scripts and its sibling are readable. */
 async function project(way, { files = {}, local = {}, env = {} } = {}) {
-  const setting = await world({ way, homeFiles: { '.gitconfig': IDENTITY }, env: { GSA_REPAIR_ROUNDS: '0', ...env } });
+  const setting = await world({
+    way,
+    homeFiles: { '.gitconfig': IDENTITY, 'scripts/.keep': '', 'code/sibling/.keep': '' },
+    env: { GSA_REPAIR_ROUNDS: '0', GSA_READABLE: '~/scripts:~/code/sibling', ...env },
+  });
   const app = path.join(setting.home, 'code/my äpp');
   writeFiles(app, { '.gitignore': IGNORES, 'a.txt': 'a\n', ...files });
   commitAll(app);

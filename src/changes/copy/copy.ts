@@ -94,6 +94,10 @@ export class Copy {
     }
     for (const old of earlier.overlays) if (!overlays.includes(old)) this.trash.add(this.#path('layers', old.layer));
 
+    // Files come back with their old times, so earlier results in an outside build folder would look current.
+    for (const name of namesIn(this.#path('builds')))
+      if (namesIn(this.#path('builds', name)).length > 0) this.trash.add(this.#path('builds', name));
+
     const wasMounted = this.#mountPoints;
     makeFolder(this.tree);
     checkRoom(plan, this.tree);
