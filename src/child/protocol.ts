@@ -87,7 +87,9 @@ export function parseLine(text: string): ChildEvent[] {
       const fromModel = data.type === 'assistant' && data.message.model !== '<synthetic>';
       return data.message.content.flatMap((part): ChildEvent[] => {
         if (part?.type === 'tool_use') return [{ type: 'call', id: part.id, tool: part.name, input: part.input }];
+        // A result in the model's own message is from a tool that the provider ran on its side.
         if (part?.type === 'tool_result') {
+          if (data.type === 'assistant') return [];
           return [{ type: 'result', id: part.tool_use_id, text: part.content, failed: part.is_error === true }];
         }
         return part && fromModel && part.text.trim() ? [{ type: 'message', text: part.text }] : [];

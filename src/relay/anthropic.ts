@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { tryJson } from '../common/text.ts';
 import type { Settings } from '../settings/settings.ts';
 import { Fault, providerFault } from './faults.ts';
+import { adaptHistory } from './history.ts';
 import { type Block, type Delta, upstreamName } from './messages.ts';
 import { type ContentSink, type Ending, endpointUrl, type Protocol, type ReplyReader } from './protocol.ts';
 import { noTokens, type Tokens, tokenCount } from './usage.ts';
@@ -16,13 +17,16 @@ const Counts = z.object({
   cache_read_input_tokens: tokenCount,
   cache_creation_input_tokens: tokenCount,
 });
-const Stop = z.object({ stop_reason: z.string(), stop_sequence: z.string().nullish() });
+const Stop = z
+  .object({ stop_reason: z.string(), stop_sequence: z.string().nullish().catch(null) })
+  .transform(({ stop_reason, stop_sequence }) => ({ reason: stop_reason, sequence: stop_sequence }));
 const typed = <T>() => z.custom<T>((value) => typeof (value as Block | undefined)?.type === 'string');
 const Message = z.object({ content: z.array(typed<Block>()), usage: z.unknown().optional() });
 const Event = z.discriminatedUnion('type', [
   z.object({ type: z.literal('message_start'), message: z.object({ usage: z.unknown().optional() }) }),
   z.object({ type: z.literal('content_block_start'), index: z.number(), content_block: typed<Block>() }),
   z.object({ type: z.literal('content_block_delta'), index: z.number(), delta: typed<Delta>() }),
+  z.object({ type: z.literal('content_block_stop'), index: z.number() }),
   z.object({ type: z.literal('message_delta'), delta: z.unknown().optional(), usage: z.unknown().optional() }),
   z.object({ type: z.literal('message_stop') }),
 ]);
@@ -31,6 +35,9 @@ class MessageReader implements ReplyReader {
   tokens: Tokens | undefined;
   characters = 0;
   #ending: Ending | undefined;
+  /** By index, the key of each block that is open. Some servers use an index again once its block has stopped. */
+  readonly #keys = new Map<number, number>();
+  #blocks = 0;
   readonly #sink: ContentSink;
 
   constructor(sink: ContentSink) {
@@ -52,12 +59,15 @@ class MessageReader implements ReplyReader {
       case 'content_block_delta':
         this.#add(event.index, event.delta);
         break;
+      case 'content_block_stop':
+        this.#keys.delete(event.index);
+        break;
       case 'message_delta':
         this.#count(event.usage);
         this.#ending = Stop.safeParse(event.delta).data ?? this.#ending;
         break;
       case 'message_stop':
-        this.#ending ??= { stop_reason: 'end_turn' };
+        this.#ending ??= { reason: '' };
         return true;
     }
     return false;
@@ -68,30 +78,25 @@ class MessageReader implements ReplyReader {
     if (!message) throw providerFault(body ?? 'the reply was not JSON');
     for (const [index, block] of message.content.entries()) this.#open(index, block);
     this.#count(message.usage);
-    this.#ending = Stop.safeParse(body).data ?? { stop_reason: 'end_turn' };
+    this.#ending = Stop.safeParse(body).data ?? { reason: '' };
   }
 
   end(): Ending | undefined {
-    // Given this stop reason, the child would ask again without compacting.
-    if (this.#ending?.stop_reason === 'model_context_window_exceeded') throw new Fault('overflow', 'window exceeded');
     return this.#ending;
   }
 
-  /** In a stream the child reads content only from deltas, so whatever a block starts with becomes one. */
   #open(index: number, block: Block): void {
-    const { text, thinking, signature, input } = block;
-    const json = JSON.stringify(input ?? {});
-    const blank = Object.entries({ text: '', thinking: '', signature: '', input: {} }).filter(([key]) => key in block);
-    this.#sink.open(index, { ...block, ...Object.fromEntries(blank) });
-    if (text) this.#add(index, { type: 'text_delta', text });
-    if (thinking) this.#add(index, { type: 'thinking_delta', thinking });
-    if (signature) this.#add(index, { type: 'signature_delta', signature });
-    if (json !== '{}') this.#add(index, { type: 'input_json_delta', partial_json: json });
+    this.characters += (block.text ?? block.thinking ?? block.name ?? '').length;
+    const key = this.#keys.get(index) ?? this.#blocks++;
+    this.#keys.set(index, key);
+    this.#sink.open(key, block);
   }
 
   #add(index: number, delta: Delta): void {
     this.characters += (delta.text ?? delta.thinking ?? delta.partial_json ?? '').length;
-    this.#sink.add(index, delta);
+    const key = this.#keys.get(index);
+    if (key === undefined) throw new Fault('transient', 'the stream was garbled', { mostRetries: 5 });
+    this.#sink.add(key, delta);
   }
 
   /** Counts are running totals. Z.ai starts with zeros, and others leave fields out at the end. */
@@ -109,18 +114,25 @@ class MessageReader implements ReplyReader {
   }
 }
 
-/** Passes Claude Code's request on as it is: the plan covers supported tools, so its identity must not change. */
+/** Passes Claude Code's request on as it is, unless the server refuses that: the plan covers supported tools, so its identity must not change. */
 export function anthropicProtocol(settings: Settings): Protocol {
-  return ({ query, headers, body, bytes }, wanted) => {
+  return ({ query, headers, body, bytes }, wanted, quirks) => {
     const url = endpointUrl(settings.providers.glm.baseUrl, '/messages');
     url.search = [url.search.slice(1), query].filter(Boolean).join('&');
     // Only after a fallback does a child name a model that is neither the run's nor the Haiku slot's.
     const model = body.model === upstreamName(settings.flashModel) ? body.model : wanted;
+    const { max_tokens: asked = Number.POSITIVE_INFINITY } = body;
+    const maxTokens = Math.min(asked, quirks.outputLimit ?? asked, quirks.room ?? asked);
+    const adapted = adaptHistory(body, quirks, false);
+    const isSame = adapted === body && model === body.model && maxTokens === asked;
     return {
       url,
       model,
+      maxTokens,
       headers: Object.fromEntries(Object.entries(headers).filter(([name]) => !LOCAL_HEADER.test(name))),
-      body: model === body.model ? bytes : Buffer.from(JSON.stringify({ ...body, model })),
+      body: isSame
+        ? bytes
+        : Buffer.from(JSON.stringify({ ...adapted, model, ...(maxTokens < asked && { max_tokens: maxTokens }) })),
       reader: (sink) => new MessageReader(sink),
     };
   };

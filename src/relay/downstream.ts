@@ -1,8 +1,10 @@
 import type { ServerResponse } from 'node:http';
+import { isDeepStrictEqual } from 'node:util';
 import { nanoid } from 'nanoid';
 import { tryJson } from '../common/text.ts';
 import type { Block, Delta } from './messages.ts';
-import type { ContentSink, Ending } from './protocol.ts';
+import type { ContentSink } from './protocol.ts';
+import type { Reply } from './reply.ts';
 import type { Tokens } from './usage.ts';
 
 export interface ChildError {
@@ -43,13 +45,28 @@ interface Part {
   deltas: Delta[];
 }
 
+/** In a stream the child reads content only from deltas, so whatever a block holds becomes one. */
+function streamed(block: Block): { start: Block; deltas: Delta[] } {
+  const { text, thinking, signature, input } = block;
+  const json = JSON.stringify(input ?? {});
+  const blank = Object.entries({ text: '', thinking: '', signature: '', input: {} }).filter(([key]) => key in block);
+  const deltas = [
+    text && { type: 'text_delta', text },
+    thinking && { type: 'thinking_delta', thinking },
+    signature && { type: 'signature_delta', signature },
+    json !== '{}' && { type: 'input_json_delta', partial_json: json },
+  ];
+  return { start: { ...block, ...Object.fromEntries(blank) }, deltas: deltas.flatMap((delta) => delta || []) };
+}
+
+/** A call whose arguments are not whole JSON has no `input`. */
 function assemble({ block, deltas }: Part): Block {
   const joined = (field: keyof Delta) => deltas.map((delta) => delta[field] ?? '').join('');
   const whole = { ...block };
   for (const field of ['text', 'thinking', 'signature'] as const) {
     if (joined(field)) whole[field] = (whole[field] ?? '') + joined(field);
   }
-  if (block.type === 'tool_use') whole.input = tryJson(joined('partial_json')) ?? block.input;
+  if (joined('partial_json')) whole.input = tryJson(joined('partial_json'));
   return whole;
 }
 
@@ -58,19 +75,18 @@ function assemble({ block, deltas }: Part): Block {
  *
  * Content is passed on as it arrives, but no block is closed until the whole reply is in. Claude Code keeps a block,
  * and runs a tool, only when the block closes; one that is opened again replaces the first, and one left open is
- * dropped. So a retry can start over in the same stream, and nothing of the broken attempt survives.
+ * dropped. So a retry can start over in the same stream, and nothing of the broken attempt survives; and a
+ * block that turns out to need mending is simply sent again.
  */
 export class Downstream implements ContentSink {
   readonly #response: ServerResponse;
   readonly #stream: boolean;
-  readonly #tools: boolean;
   readonly #message: object;
   #parts = new Map<number, Part>();
 
-  constructor(response: ServerResponse, options: { model: string; stream: boolean; tools: boolean }) {
+  constructor(response: ServerResponse, options: { model: string; stream: boolean }) {
     this.#response = response;
     this.#stream = options.stream;
-    this.#tools = options.tools;
     this.#message = { id: `msg_${nanoid()}`, type: 'message', role: 'assistant', model: options.model };
     let due = 0;
     const pings = setInterval(() => {
@@ -84,28 +100,29 @@ export class Downstream implements ContentSink {
     return this.#response.headersSent;
   }
 
+  /** What the current attempt has brought. */
+  get content(): Block[] {
+    return [...this.#parts.values()].map(assemble);
+  }
+
   restart(): void {
     this.#parts = new Map();
   }
 
   open(key: number, block: Block): void {
-    if (block.type === 'tool_use' && !this.#tools) return;
     const index = this.#parts.get(key)?.index ?? this.#parts.size;
     this.#parts.set(key, { index, block, deltas: [] });
-    this.#send({ type: 'content_block_start', index, content_block: block });
+    this.#sendBlock(index, block);
   }
 
   add(key: number, delta: Delta): void {
     const part = this.#parts.get(key);
-    if (part && this.#stream) this.#send({ type: 'content_block_delta', index: part.index, delta });
-    else part?.deltas.push(delta);
+    if (!part) return;
+    part.deltas.push(delta);
+    this.#send({ type: 'content_block_delta', index: part.index, delta });
   }
 
-  complete({ stop_reason, stop_sequence = null }: Ending, tokens: Tokens): void {
-    const parts = [...this.#parts.values()];
-    // Servers get this wrong in both directions, so it follows from the content.
-    const calls = parts.some(({ block }) => block.type === 'tool_use');
-    if (stop_reason === 'end_turn' || stop_reason === 'tool_use') stop_reason = calls ? 'tool_use' : 'end_turn';
+  complete({ content, stop_reason, stop_sequence }: Reply, tokens: Tokens): void {
     const delta = { stop_reason, stop_sequence };
     const usage = {
       input_tokens: tokens.input,
@@ -114,10 +131,15 @@ export class Downstream implements ContentSink {
       cache_creation_input_tokens: tokens.cache_write,
     };
     if (!this.#stream) {
-      sendJson(this.#response, 200, { ...this.#message, content: parts.map(assemble), ...delta, usage });
+      sendJson(this.#response, 200, { ...this.#message, content, ...delta, usage });
       return;
     }
-    for (const { index } of parts) this.#send({ type: 'content_block_stop', index });
+    const sent = this.content;
+    for (const [index, block] of content.entries()) {
+      // Some servers give a call's arguments both at its start and in deltas, which the child would join.
+      if (block.type === 'tool_use' || !isDeepStrictEqual(block, sent[index])) this.#sendBlock(index, block);
+      this.#send({ type: 'content_block_stop', index });
+    }
     this.#send({ type: 'message_delta', delta, usage });
     this.#send({ type: 'message_stop' });
     this.#response.end();
@@ -130,6 +152,12 @@ export class Downstream implements ContentSink {
     }
     this.#send(errorBody(error));
     this.#response.end();
+  }
+
+  #sendBlock(index: number, block: Block): void {
+    const { start, deltas } = streamed(block);
+    this.#send({ type: 'content_block_start', index, content_block: start });
+    for (const delta of deltas) this.#send({ type: 'content_block_delta', index, delta });
   }
 
   #send(event: { type: string; [field: string]: unknown }): void {

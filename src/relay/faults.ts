@@ -1,20 +1,24 @@
 import * as z from 'zod';
-import { head } from '../common/text.ts';
+import { head, tryJson } from '../common/text.ts';
 
 /**
- * - `auth`, `rejected`: asking again cannot help.
+ * - `auth`, `rejected`, `address`: asking again cannot help.
+ * - `filtered`: a content filter stopped the request or the reply.
  * - `quota`: nor can it for other runs, until the reset.
  * - `model`: the account cannot call this model.
  * - `overflow`: the child must compact.
  * - `busy`: too many requests, at once or in a minute.
  * - `transient`: overload, or a broken or silent connection.
  */
-export type FaultKind = 'auth' | 'rejected' | 'quota' | 'model' | 'overflow' | 'busy' | 'transient';
+export type FaultKind =
+  'auth' | 'rejected' | 'address' | 'filtered' | 'quota' | 'model' | 'overflow' | 'busy' | 'transient';
 
 interface Facts {
   status?: number;
   code?: string;
   retryAfterMs?: number;
+  /** Set where each try is costly, or unlikely to go better. */
+  mostRetries?: number;
 }
 
 /** Why one attempt failed. The message may quote the provider, so it must be redacted before it is shown. */
@@ -35,11 +39,11 @@ export const LONGEST_WAIT_MS = 5 * 60_000;
 const KIND_BY_CODE: [RegExp, FaultKind][] = [
   [/^(100[0-4]|111[0-2]|1315|invalid_api_key)$/, 'auth'],
   [/^(1113|1304|130[89]|1310|131[346-9]|132[01]|insufficient_quota)$/, 'quota'],
-  [/^(121[12]|1311|model_not_found)$/, 'model'],
+  [/^(121[12]|1220|1311|model_not_found)$/, 'model'],
   [/^(1261|context_length_exceeded)$/, 'overflow'],
   [/^130[23]$/, 'busy'],
   [/^(1234|1305)$/, 'transient'],
-  [/^(121[034]|1301)$/, 'rejected'],
+  [/^(1301|content_filter)$/, 'filtered'],
 ];
 
 /** An error inside a 200 has a type in place of a status. */
@@ -60,6 +64,9 @@ const OVERFLOW =
 function kindOf(status: number, code: string | undefined, message: string): FaultKind {
   const coded = KIND_BY_CODE.find(([codes]) => codes.test(code ?? ''));
   if (coded) return coded[1];
+  if (code === '500' && message.startsWith('404 NOT_FOUND')) return 'address';
+  if (status === 403 && /moderation|flagged/i.test(message)) return 'filtered';
+  if (/^121[034]$/.test(code ?? '')) return OVERFLOW.test(head(message, 500)) ? 'overflow' : 'rejected';
   if (status === 401 || status === 403) return 'auth';
   if (status === 402) return 'quota';
   if (status === 404 || status === 410) return 'model';
@@ -85,6 +92,7 @@ const Fields = z.object({
   msg: word,
   title: word,
   detail: z.union([complaints, word]),
+  metadata: z.object({ raw: z.unknown().optional() }).optional().catch(undefined),
 });
 const ErrorBody = Fields.extend({
   error: z
@@ -103,14 +111,22 @@ function retryAfterMs(header: string | undefined): number | undefined {
 export function providerFault(body: unknown, httpStatus = 200, retryAfter?: string): Fault {
   const parsed = ErrorBody.safeParse(body).data;
   const said = parsed?.error ?? parsed;
-  const message = said?.message ?? said?.msg ?? said?.detail ?? said?.title ?? (typeof body === 'string' ? body : '');
-  const code = /^\[(\d{4})\]/.exec(message)?.[1] ?? said?.code ?? said?.type;
+  const outer = said?.message ?? said?.msg ?? said?.detail ?? said?.title ?? (typeof body === 'string' ? body : '');
+  // OpenRouter says only "Provider returned error", and wraps the real one.
+  const raw = said?.metadata?.raw;
+  const wrapped = raw ? providerFault(typeof raw === 'string' ? (tryJson(raw) ?? raw) : raw) : undefined;
+  const message = wrapped?.message || outer;
+  const code = /^\[(\d{4})\]/.exec(message)?.[1] ?? wrapped?.facts.code ?? said?.code ?? said?.type;
   const inner = [said?.code, said?.status].map(Number).find((number) => number >= 400 && number < 600);
   const status = httpStatus === 200 ? (inner ?? STATUS_BY_TYPE.get(said?.type ?? '') ?? 500) : httpStatus;
   const facts = { status, code, retryAfterMs: retryAfterMs(retryAfter) };
   const kind = kindOf(status, code, message);
   return new Fault(kind === 'busy' && (facts.retryAfterMs ?? 0) > LONGEST_WAIT_MS ? 'quota' : kind, message, facts);
 }
+
+/** Whether another model might have room for the request. */
+export const isOverload = ({ kind, facts: { status }, message }: Fault): boolean =>
+  kind === 'busy' || (kind === 'transient' && ([503, 504, 529].includes(status ?? 0) || message.includes('DEGRADED')));
 
 /** When a spent quota returns, if the provider said. Z.ai writes the time in UTC+8, without a zone. */
 export function resetTime({ message, facts }: Fault): number | undefined {

@@ -1,8 +1,10 @@
+import { oneLine } from '../common/text.ts';
 import type { ProviderName } from '../settings/schema.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { ChildError } from './downstream.ts';
 import { upstreamName } from './messages.ts';
-import type { Lease, RelayFailure, Route } from './types.ts';
+import type { Quirks } from './quirks.ts';
+import { type Lease, type RelayFailure, type Route, WAITING } from './types.ts';
 import { addUsage, noUsage, priced, type Tokens, totalTokens, type Usage } from './usage.ts';
 
 const LONG_WAIT_MS = 10_000;
@@ -14,9 +16,14 @@ export class RunLease implements Lease {
   byModel: Record<string, Usage> = {};
   provider: ProviderName;
   tokensPerSecond: number | undefined;
-  failure: RelayFailure | undefined;
+  /** Every further request gets it. */
+  finalFailure: RelayFailure | undefined;
+  /** What the child may yet overcome, as by compacting. It stands as the failure until the child asks again. */
+  setback: RelayFailure | undefined;
   toolsAllowed = true;
-  waitedMs = 0;
+  /** By model: what holds for this run alone. */
+  readonly quirks = new Map<string, Quirks>();
+  readonly usedIds = new Set<string>();
   /** An error that came too late for a status. The child then asks again without streaming, and is given this. */
   deferredError: ChildError | undefined;
   /** The sets of beta features with which the provider has refused the current step. */
@@ -30,6 +37,8 @@ export class RunLease implements Lease {
   /** The model in use, then those to try after it. */
   #models: string[];
   #grantedUntil = 0;
+  #waits = 0;
+  #waitedMs = 0;
   #closed = false;
 
   constructor(route: Route, settings: Settings, onClose: () => void) {
@@ -45,14 +54,22 @@ export class RunLease implements Lease {
     return this.#models[0] ?? '';
   }
 
+  get failure(): RelayFailure | undefined {
+    return this.finalFailure ?? this.setback;
+  }
+
+  get isWaiting(): boolean {
+    return this.#waits > 0;
+  }
+
   get switched(): boolean {
     return this.provider !== this.route.provider || this.model !== this.#firstModel;
   }
 
   get notes(): string[] {
     // Callers collect notes as the run goes, so the wording must not change with the time.
-    const wait = `Waited over ${LONG_WAIT_MS / 1000} s in the queue for the provider (GSA_MAX_CONCURRENT).`;
-    return [...this.#notes, ...(this.waitedMs >= LONG_WAIT_MS ? [wait] : [])];
+    const wait = `Waited over ${LONG_WAIT_MS / 1000} s for the provider, in the queue (GSA_MAX_CONCURRENT) or between retries.`;
+    return [...this.#notes, ...(this.#waitedMs >= LONG_WAIT_MS ? [wait] : [])];
   }
 
   get hasNextModel(): boolean {
@@ -63,8 +80,25 @@ export class RunLease implements Lease {
     this.#notes.add(sentence);
   }
 
-  nextModel(): void {
+  dropModel(): void {
     this.#models.shift();
+  }
+
+  /** Moves the model in use to the end of the list. */
+  postponeModel(): void {
+    this.#models.push(...this.#models.splice(0, 1));
+  }
+
+  /** Shows the run as waiting, until the function that it returns is called. */
+  beginWait(how: string, cause?: string): () => void {
+    const since = performance.now();
+    this.#waits++;
+    this.tokensPerSecond = undefined;
+    this.route.onWait?.(oneLine(`${WAITING} ${this.provider}, ${how}${cause ? ` (${cause})` : ''}`, 120));
+    return () => {
+      this.#waitedMs += performance.now() - since;
+      if (--this.#waits === 0) this.route.onWait?.('');
+    };
   }
 
   /** Moves to `GSA_FALLBACK`, if there is one and the run is not there yet. */
@@ -109,7 +143,7 @@ export class RunLease implements Lease {
   }
 
   textOnly(): void {
-    this.failure = undefined;
+    this.finalFailure = this.setback = undefined;
     this.deferredError = undefined;
     this.refusedBetas.clear();
     this.toolsAllowed = false;

@@ -52,5 +52,12 @@ export interface MessagesRequest {
 export const blocksOf = (content: Content = []): Block[] =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : content;
 
+/** Signs the thinking blocks that the relay makes of a chat server's reasoning. The child keeps them and sends them back. */
+export const REASONING_MARK = 'gsa-reasoning';
+
+export const reasoningBlock = (thinking: string): Block => ({ type: 'thinking', thinking, signature: REASONING_MARK });
+
+export const isReasoning = (block: Block): boolean => block.signature === REASONING_MARK;
+
 /** The name that the provider knows. `[1m]` only tells Claude Code how large the window is. */
 export const upstreamName = (model: string): string => model.trim().replace(/\[1m\]$/i, '');

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
-import type { Fault } from './faults.ts';
 import type { Block, Delta, MessagesRequest } from './messages.ts';
+import type { Quirks } from './quirks.ts';
 import type { Tokens } from './usage.ts';
 
 /** A child's request, already redacted. `bytes` is `body` as JSON. */
@@ -15,20 +15,21 @@ export interface Call {
 export interface ContentSink {
   open(index: number, block: Block): void;
   add(index: number, delta: Delta): void;
-  /** Withdraws all that was given so far. */
-  restart(): void;
 }
 
 export interface Ending {
-  stop_reason: string;
-  stop_sequence?: string | null;
+  /** In the provider's own words. Empty if it ended the reply without giving one. */
+  reason: string;
+  sequence?: string | null;
+  /** The text is as the model wrote it, so it may hold reasoning and control tokens. */
+  raw?: boolean;
 }
 
 /** Turns one reply from a provider into content. Each method throws a `Fault` on an error inside the reply. */
 export interface ReplyReader {
   /** The provider's counts so far, if it has given any. */
   readonly tokens: Tokens | undefined;
-  /** How much the model has written, reasoning included. */
+  /** How much the model has written, reasoning included. It rises only with real progress, never with a ping. */
   readonly characters: number;
   /** Takes the data of one server-sent event, and returns whether it was the last. */
   event(data: string): boolean;
@@ -43,14 +44,13 @@ export interface Attempt {
   url: URL;
   /** By its name at the provider. */
   model: string;
+  maxTokens: number;
   headers: OutgoingHttpHeaders;
   body: Buffer;
   reader(sink: ContentSink): ReplyReader;
-  /** The same call, changed so that the provider may take it, if the fault shows how. */
-  amend?(fault: Fault): (Attempt & { note?: string }) | undefined;
 }
 
-export type Protocol = (call: Call, model: string) => Attempt;
+export type Protocol = (call: Call, model: string, quirks: Quirks) => Attempt;
 
 /** The address of an endpoint, from a base with or without a trailing slash, a version or the endpoint itself. */
 export function endpointUrl(baseUrl: string, endpoint: string): URL {

@@ -1,73 +1,111 @@
-import PQueue from 'p-queue';
-
-const FIRST_CALM_MS = 10_000;
-const LONGEST_CALM_MS = 5 * 60_000;
+import path from 'node:path';
+import { nanoid } from 'nanoid';
+import { Line, type Owners, type Place } from './line.ts';
+import { Pace } from './pace.ts';
 
 /** A turn at the provider. */
-export interface Slot {
+export interface Slot extends Disposable {
   succeeded(): void;
   /** Narrows the queue. Returns whether our own other requests explain the refusal, so that it is no failed try. */
   refused(retryAfterMs?: number): boolean;
 }
 
-/** One provider's requests, first come first served, as many at once as the provider turns out to take. */
-export class RequestQueue {
-  readonly #queue: PQueue;
-  readonly #widest: number;
-  #tickets = 0;
-  #calmMs = FIRST_CALM_MS;
-  #changedAt = 0;
-  #justWidened = false;
-  #pause: { until: number; timer: NodeJS.Timeout } | undefined;
+interface OwnPlace extends Place {
+  admit(besideOthers: boolean): void;
+}
 
-  constructor(widest: number, perMinute?: number) {
-    this.#widest = widest;
-    const rate = perMinute ? { intervalCap: perMinute, interval: 60_000, strict: true } : {};
-    this.#queue = new PQueue({ concurrency: widest, ...rate });
+const holders = (places: Place[]) => places.filter(({ state }) => state === 'holds').length;
+
+/**
+ * One account's requests from every process that shares `folder`, first come first served, as many at once as the
+ * provider turns out to take. A request marks its turn and then counts the turns again, so two can both step back
+ * but never both go ahead, and there is no lock for a killed process to leave behind.
+ */
+export class RequestQueue {
+  readonly #line: Line;
+  readonly #pace: Pace;
+  readonly #own = new Set<OwnPlace>();
+  #tickets = 0;
+
+  constructor(folder: string, owners: Owners, widest: number, perMinute?: number) {
+    this.#line = new Line(folder, owners, () => this.#admit());
+    this.#pace = new Pace(path.join(folder, 'pace.json'), widest, perMinute);
   }
 
   /** A place in line. A request that is tried again shows the same ticket, and so keeps its place. */
-  ticket(): number {
-    return this.#tickets++;
+  ticket(): string {
+    return [Date.now(), this.#tickets++].map((number) => String(number).padStart(14, '0')).join('-') + nanoid(6);
   }
 
-  run<T>(ticket: number, signal: AbortSignal, task: (slot: Slot) => Promise<T>): Promise<T> {
-    const start = () => {
-      const startedBesideOthers = this.#queue.pending > 1;
-      return task({
-        succeeded: () => this.#widen(),
-        refused: (retryAfterMs) => {
-          if (retryAfterMs) this.#pauseFor(retryAfterMs);
-          const others = this.#queue.pending - 1;
-          this.#narrow(Math.max(1, Math.min(others, this.#queue.concurrency)));
-          return startedBesideOthers || others > 0;
+  /** Resolves when it is the ticket's turn. `onWait` is called if that is not at once. */
+  take(ticket: string, signal: AbortSignal, onWait?: () => void): Promise<Slot> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const abort = () => {
+        this.#leave(place);
+        reject(signal.reason);
+      };
+      const place: OwnPlace = {
+        ticket,
+        state: 'waits',
+        admit: (besideOthers) => {
+          signal.removeEventListener('abort', abort);
+          resolve(this.#slot(place, besideOthers));
         },
-      });
+      };
+      signal.addEventListener('abort', abort);
+      this.#own.add(place);
+      this.#line.show(place);
+      this.#admit();
+      if (place.state === 'waits') onWait?.();
+    });
+  }
+
+  #slot(place: OwnPlace, startedBesideOthers: boolean): Slot {
+    return {
+      succeeded: () => this.#pace.widen(),
+      refused: (retryAfterMs) => {
+        const others = holders(this.#places()) - 1;
+        this.#pace.narrow(others, retryAfterMs);
+        return startedBesideOthers || others > 0;
+      },
+      [Symbol.dispose]: () => this.#leave(place),
     };
-    return this.#queue.add(start, { priority: -ticket, signal });
   }
 
-  #narrow(width: number): void {
-    // Refusals count against an account, so each failed try at a wider queue puts the next one further off.
-    if (this.#justWidened) this.#calmMs = Math.min(this.#calmMs * 2, LONGEST_CALM_MS);
-    this.#justWidened = false;
-    this.#changedAt = Date.now();
-    this.#queue.concurrency = width;
+  #places(): Place[] {
+    return [...this.#own, ...this.#line.others()];
   }
 
-  #widen(): void {
-    if (Date.now() - this.#changedAt < this.#calmMs) return;
-    if (this.#justWidened) this.#calmMs = FIRST_CALM_MS;
-    this.#justWidened = this.#queue.concurrency < this.#widest;
-    this.#changedAt = Date.now();
-    if (this.#justWidened) this.#queue.concurrency++;
+  #leave(place: OwnPlace): void {
+    this.#own.delete(place);
+    this.#line.leave(place.ticket);
+    this.#admit();
   }
 
-  #pauseFor(ms: number): void {
-    const until = Date.now() + ms;
-    if (this.#pause && this.#pause.until >= until) return;
-    clearTimeout(this.#pause?.timer);
-    this.#queue.pause();
-    this.#pause = { until, timer: setTimeout(() => this.#queue.start(), ms).unref() };
+  #admit(): void {
+    for (;;) {
+      const waiting = [...this.#own].filter(({ state }) => state === 'waits');
+      const [next] = waiting.sort((a, b) => (a.ticket < b.ticket ? -1 : 1));
+      if (!next) return;
+      const { width, starts } = this.#pace.allowance();
+      const places = this.#places();
+      const ahead = places.filter(({ state, ticket }) => state === 'waits' && ticket < next.ticket).length;
+      if (ahead >= Math.min(starts, width - holders(places))) return;
+
+      this.#mark(next, 'holds');
+      const inFlight = holders(this.#places());
+      if (inFlight > width) {
+        this.#mark(next, 'waits');
+        return;
+      }
+      this.#pace.started();
+      next.admit(inFlight > 1);
+    }
+  }
+
+  #mark(place: OwnPlace, state: Place['state']): void {
+    place.state = state;
+    this.#line.show(place);
   }
 }

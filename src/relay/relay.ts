@@ -3,12 +3,13 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { messageOf, Refusal } from '../common/errors.ts';
 import type { Settings } from '../settings/settings.ts';
-import { Blocks } from './blocks.ts';
 import { readCall } from './call.ts';
 import { Downstream, sendError, sendJson } from './downstream.ts';
 import { Exchange, type Shared } from './exchange.ts';
 import { RunLease } from './lease.ts';
+import type { Owners } from './line.ts';
 import { upstreamName } from './messages.ts';
+import { PlanUsage } from './plan-usage.ts';
 import { Provider } from './provider.ts';
 import type { Relay } from './types.ts';
 import { estimateRequest } from './usage.ts';
@@ -34,7 +35,7 @@ async function serve(request: IncomingMessage, response: ServerResponse, lease: 
     // Not every provider counts tokens, and the child only wants to know whether a file is too large to read.
     if (endpoint !== 'messages') return sendJson(response, 200, { input_tokens: estimateRequest(call.bytes) });
     const { model, stream } = call.body;
-    child = new Downstream(response, { model, stream: Boolean(stream), tools: lease.toolsAllowed });
+    child = new Downstream(response, { model, stream: Boolean(stream) });
     await new Exchange(shared, lease, call, child, abort.signal).run();
   } catch (cause) {
     if (response.writableEnded) return;
@@ -49,11 +50,19 @@ async function serve(request: IncomingMessage, response: ServerResponse, lease: 
 
 /**
  * Starts the loopback endpoint that children call in place of a provider.
- * `stateDir` keeps what is known about spent quotas and retired models, and is made when first needed.
+ * `stateDir` keeps the queues, spent quotas and retired models that `owners` share, and is made when first needed.
  */
-export async function startRelay(settings: Settings, stateDir: string, { backoffMs = 500 } = {}): Promise<Relay> {
-  const blocks = new Blocks(stateDir);
-  const providers = { glm: new Provider('glm', settings, blocks), nim: new Provider('nim', settings, blocks) };
+export async function startRelay(
+  settings: Settings,
+  stateDir: string,
+  owners: Owners,
+  { backoffMs = 500 } = {},
+): Promise<Relay> {
+  const providers = {
+    glm: new Provider('glm', settings, stateDir, owners),
+    nim: new Provider('nim', settings, stateDir, owners),
+  };
+  const plan = new PlanUsage(providers.glm.settings, providers.glm.upstream);
   const leases = new Map<string, RunLease>();
 
   // Children do not retry, so the relay never closes a connection that one of them may be about to use.
@@ -81,6 +90,8 @@ export async function startRelay(settings: Settings, stateDir: string, { backoff
       const block = providers[name].block(upstreamName(settings.providers[name].models[0] ?? ''));
       return block?.kind === 'quota' ? block.message : undefined;
     },
+
+    planUsage: (patienceMs) => plan.get(patienceMs),
 
     async close() {
       for (const lease of leases.values()) lease.close();

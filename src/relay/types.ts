@@ -1,5 +1,9 @@
 import type { ProviderName } from '../settings/schema.ts';
+import type { PlanWindow } from './plan-usage.ts';
 import type { Usage } from './usage.ts';
+
+/** How each line for `Route.onWait` begins. */
+export const WAITING = 'Waiting for provider';
 
 export interface RelayFailure {
   reason: 'auth' | 'quota' | 'provider' | 'token_budget' | 'max_steps';
@@ -19,8 +23,10 @@ export interface Route {
   beforeRequest?(): Promise<void>;
   /** Awaited before a reply is completed, which is when the child starts on its tool calls. Must not reject. */
   beforeReply?(): Promise<unknown> | undefined;
-  /** Called after each completed reply, and about once a second while one streams. Must not throw. */
+  /** Called after each completed reply, and about once a second while the model writes. Must not throw. */
   onProgress?(): void;
+  /** Called with a line for the parent when a wait begins, and with an empty one when it ends. Must not throw. */
+  onWait?(line: string): void;
 }
 
 /** One run's use of the relay. */
@@ -39,7 +45,12 @@ export interface Lease {
   readonly notes: string[];
   /** Of the reply now streaming (an estimate), or else of the last one. */
   readonly tokensPerSecond: number | undefined;
-  /** Set before the child gets a final error. Further requests get the same error without calling the provider. */
+  /** True while a request waits in the provider's queue or before a retry. */
+  readonly isWaiting: boolean;
+  /**
+   * Set before the child gets a final error. Further requests get the same error without calling the provider.
+   * An overflow or a spent output limit sets it too, but only until the child asks again, so read it after a turn.
+   */
   readonly failure: RelayFailure | undefined;
   /** For the summary turn: clears `failure`, grants one step past the ceilings, and forbids tools from now on. */
   textOnly(): void;
@@ -54,5 +65,7 @@ export interface Relay {
   open(token: string, route: Route): Lease;
   /** Why the provider is not being called, while its quota is known to be spent. */
   blocked(provider: ProviderName): string | undefined;
+  /** The Z.ai plan's use, if it is known within `patienceMs`. Never rejects. */
+  planUsage(patienceMs: number): Promise<PlanWindow[] | undefined>;
   close(): Promise<void>;
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { knownModel } from './models.ts';
 
 export interface Tokens {
   /** Without those read from or written to the cache. */
@@ -14,13 +15,6 @@ export interface Usage extends Tokens {
   /** The list-price equivalent. Absent when a model without a known price was used. */
   cost_usd?: number;
 }
-
-/** USD per million tokens, as listed on 2027-01-02. Cache writes count as input. */
-const PRICES = new Map([
-  ['glm-5.3', { input: 1.4, cached: 0.26, output: 4.4 }],
-  ['glm-5.3-flash', { input: 0.15, cached: 0.03, output: 0.5 }],
-  ['glm-4.7', { input: 0.6, cached: 0.11, output: 2.2 }],
-]);
 
 /** A count from a provider, which may be missing or null. */
 export const tokenCount = z.number().nonnegative().catch(0);
@@ -43,7 +37,7 @@ export const estimateRequest = (json: Buffer): number =>
 const rounded = (usd: number) => Math.round(usd * 1e8) / 1e8;
 
 export function priced(model: string, tokens: Tokens, steps: number): Usage {
-  const price = PRICES.get(model.toLowerCase());
+  const price = knownModel(model)?.price;
   if (!price) return { ...tokens, steps };
   const input = (tokens.input + tokens.cache_write) * price.input + tokens.cache_read * price.cached;
   return { ...tokens, steps, cost_usd: rounded((input + tokens.output * price.output) / 1e6) };

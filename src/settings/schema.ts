@@ -77,8 +77,9 @@ export const VARIABLES = {
   },
   GSA_NIM_MODEL: {
     schema: list(/,/).pipe(z.array(z.string()).min(1, 'must name a model')),
-    default: 'stepfun-ai/step-3.7-flash,nvidia/nemotron-3-super-120b-a12b',
-    about: 'Models for `nim`, separated by commas. The first that the account can call is used.',
+    default:
+      'z-ai/glm-5.3-flash,nvidia/nemotron-3.5-super-vl-120b-a12b,minimaxai/minimax-m3.1-flash,stepfun-ai/step-5-preview',
+    about: 'Models for `nim`, separated by commas. One that is retired or busy gives way to the next.',
   },
   GSA_NIM_OPTIONS: {
     schema: jsonObject(),
@@ -94,12 +95,27 @@ export const VARIABLES = {
     about: 'The provider that takes a run over when its quota is spent.',
   },
   GSA_MODELS: { schema: list(/,/), about: 'The models that a caller may choose, separated by commas. Unset, any.' },
+  GSA_EFFORT: {
+    schema: choice(['low', 'medium', 'high', 'max']),
+    about: "How hard the model reasons: `low`, `medium`, `high` or `max`. Unset, the model's own default.",
+  },
+  GSA_CONTEXT_TOKENS: { schema: count(4096), about: "The window that a conversation must fit. Unset, the model's." },
+  GSA_MAX_OUTPUT_TOKENS: { schema: count(1), about: "The limit on one reply, reasoning included. Unset, the model's." },
   GSA_MAX_CONCURRENT: {
     schema: count(1),
-    about: 'Model requests in flight for each provider. Unset, 1 for `glm` and 4 for `nim`.',
+    about:
+      'Model requests in flight for each provider, from all processes on the session root. Unset, 1 for `glm` and 4 for `nim`.',
   },
-  GSA_MAX_RETRIES: { schema: count(0), default: '4', about: 'Retries of one model request.' },
-  GSA_STALL_TIMEOUT: { schema: seconds(), default: '120', about: 'Silence after which a model request is retried.' },
+  GSA_MAX_RETRIES: {
+    schema: count(0),
+    default: '20',
+    about: 'Retries of one model request. Twenty ride out about six minutes.',
+  },
+  GSA_STALL_TIMEOUT: {
+    schema: seconds(),
+    default: '600',
+    about: 'Silence after which a model request is retried. Pings count as silence.',
+  },
   GSA_WORKSPACE: {
     schema: text(),
     aliases: ['CLAUDE_PROJECT_DIR'],

@@ -15,6 +15,8 @@ export interface ProviderSettings {
   models: string[];
   /** Merged into each request. */
   options: Record<string, unknown>;
+  /** The user's limit on one reply, if any. */
+  maxOutputTokens?: number;
   maxConcurrent: number;
 }
 
@@ -22,6 +24,8 @@ export type Settings = ReturnType<typeof loadSettings>;
 
 function providersOf(values: Values): Record<ProviderName, ProviderSettings> {
   const hostedNim = new URL(values.GSA_NIM_BASE_URL).host === new URL(VARIABLES.GSA_NIM_BASE_URL.default).host;
+  const options = values.GSA_NIM_OPTIONS ?? {};
+  const optionLimit = Number(options.max_completion_tokens ?? options.max_tokens);
   return {
     glm: {
       name: 'glm',
@@ -31,6 +35,7 @@ function providersOf(values: Values): Record<ProviderName, ProviderSettings> {
       baseUrl: values.GSA_BASE_URL,
       models: [values.GSA_MODEL],
       options: {},
+      maxOutputTokens: values.GSA_MAX_OUTPUT_TOKENS,
       maxConcurrent: values.GSA_MAX_CONCURRENT ?? 1,
     },
     nim: {
@@ -40,7 +45,8 @@ function providersOf(values: Values): Record<ProviderName, ProviderSettings> {
       keyVariable: 'NVIDIA_API_KEY',
       baseUrl: values.GSA_NIM_BASE_URL,
       models: values.GSA_NIM_MODEL,
-      options: values.GSA_NIM_OPTIONS ?? {},
+      options,
+      maxOutputTokens: values.GSA_MAX_OUTPUT_TOKENS ?? (optionLimit > 0 ? optionLimit : undefined),
       maxConcurrent: values.GSA_MAX_CONCURRENT ?? 4,
     },
   };
@@ -72,6 +78,8 @@ export function loadSettings(env: Environment, cwd: string) {
     fallback,
     flashModel: values.GSA_FLASH_MODEL,
     allowedModels: values.GSA_MODELS,
+    effort: values.GSA_EFFORT,
+    contextTokens: values.GSA_CONTEXT_TOKENS,
     maxRetries: values.GSA_MAX_RETRIES,
     stallTimeoutMs: values.GSA_STALL_TIMEOUT * 1000,
     workspace: folder(values.GSA_WORKSPACE ?? cwd),

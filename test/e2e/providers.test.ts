@@ -1,6 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { serve } from '../relay/harness.ts';
+import { PROVIDER_TOOL, refuse, send, zai } from '../relay/replies.ts';
 import { startOpenAiModel } from '../support/openai-model.ts';
-import { edit, KEY, obedient, plan, product, read, say } from '../support/product.ts';
+import { edit, KEY, obedient, plan, product, read, say, world } from '../support/product.ts';
 
 const NIM_KEY = 'nvapi-dummy-7Hq2Zr9Vn4Jt6Xw1';
 
@@ -14,8 +16,6 @@ async function nim(script = obedient) {
   return { requests, env: { NVIDIA_API_KEY: NIM_KEY, GSA_NIM_BASE_URL: model.url } };
 }
 
-const refuse = (response, status, body) =>
-  void response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
 const spent = (response) =>
   refuse(response, 429, {
     error: { code: '1308', message: 'Usage limit reached for 5 hour. Your limit will reset at 2099-01-01 08:00:00' },
@@ -23,16 +23,14 @@ const spent = (response) =>
 
 test('with only an NVIDIA key, a retired model is passed over and the result names the one used', async () => {
   const { env, requests } = await nim((request, response) =>
-    request.body.model.startsWith('stepfun')
-      ? refuse(response, 410, { status: 410, title: 'Gone' })
-      : obedient(request),
+    request.body.model.startsWith('z-ai') ? refuse(response, 410, { status: 410, title: 'Gone' }) : obedient(request),
   );
   const p = await product({ files: { a: 'old' }, env: { ...env, GLM_API_KEY: undefined } });
   const run = await p.run(plan(read('a'), edit('a', 'old', 'new'), say('Edited.')), { verification: 'grep -q new a' });
   expect(run).toMatchObject({
     state: 'completed',
     result: 'Edited.',
-    model: 'nvidia/nemotron-3-super-120b-a12b',
+    model: 'nvidia/nemotron-3.5-super-vl-120b-a12b',
     usage: { steps: 3 },
   });
   expect(run.usage.cost_usd).toBeUndefined();
@@ -49,6 +47,7 @@ test('a bad key fails the run after one request, and is not echoed', async () =>
   expect(run).toMatchObject({ state: 'failed', finish_reason: 'auth', error: expect.stringContaining('GLM_API_KEY') });
   expect(p.requests).toHaveLength(1);
   expect(run.result).toBeUndefined();
+  expect(run.next).not.toContain('glm_continue');
   expect(JSON.stringify(run) + p.stored()).not.toContain(KEY);
 });
 
@@ -78,7 +77,7 @@ test('with GSA_FALLBACK a run goes on from the step that it had reached, and say
     script: (request, response) => (request.step ? spent(response) : obedient(request)),
   });
   const run = await p.run(plan('echo 1 >> a', 'echo 2 >> a'));
-  expect(run).toMatchObject({ state: 'completed', model: 'stepfun-ai/step-3.7-flash', usage: { steps: 3 } });
+  expect(run).toMatchObject({ state: 'completed', model: 'z-ai/glm-5.3-flash', usage: { steps: 3 } });
   expect(p.text('a')).toBe('1\n2\n');
   expect(run.notes.join()).toMatch(/nim/i);
 });
@@ -104,4 +103,74 @@ test('cancelling aborts the model request in flight', async () => {
   await expect.poll(() => p.requests.length).toBe(1);
   expect((await p.call('glm_cancel', { agent_id })).state).toBe('cancelled');
   await expect.poll(() => aborted).toBe(true);
+});
+
+test('a tool that the provider runs itself is no breach, and `next` suits the fault', async () => {
+  const replies = {
+    READ: (response) => send(response, 'glm', { before: PROVIDER_TOOL, text: 'The answer.' }),
+    OVERLOAD: (response) => refuse(response, 529, zai(1305)),
+    OVERFLOW: (response) => refuse(response, 400, zai(1261, 'Prompt of 9 tokens is over 8')),
+  };
+  let reply;
+  const p = await product({ script: (_, response) => reply(response), env: { GSA_MAX_RETRIES: '0' } });
+  const after = (name) => {
+    reply = replies[name];
+    return p.run('Go.');
+  };
+  expect(await after('READ')).toMatchObject({ state: 'completed', result: 'The answer.' });
+  expect(await after('OVERLOAD')).toMatchObject({
+    finish_reason: 'provider',
+    next: expect.stringContaining('glm_continue'),
+  });
+  expect(await after('OVERFLOW')).toMatchObject({
+    error: expect.stringMatching(/9 tokens is over 8.*GSA_CONTEXT_TOKENS/),
+    next: expect.not.stringContaining('glm_continue'),
+  });
+});
+
+test('servers share one queue, show the wait, and go on in order when the holder is killed', async () => {
+  const w = await world({ script: ({ prompt }) => (prompt.includes('HOLD') ? undefined : 'Done.') });
+  const [holder, ...others] = await Promise.all([w.serve(), w.serve(), w.serve()]);
+  await holder.start('HOLD');
+  await expect.poll(() => w.requests.length).toBe(1);
+  const runs = [];
+  for (const [at, server] of others.entries()) {
+    const run = await server.start(`WAITER ${at}`);
+    const activity = async () => (await server.wait(run, { wait_seconds: 0 })).last_activity;
+    await expect.poll(activity).toBe('Waiting for provider glm, in the queue');
+    runs.push(run);
+  }
+  expect(w.requests).toHaveLength(1);
+
+  process.kill(holder.pid, 'SIGKILL');
+  for (const [at, server] of others.entries()) expect((await server.wait(runs[at])).state).toBe('completed');
+  expect(w.requests.map(({ prompt }) => /HOLD|WAITER \d/.exec(prompt)[0])).toEqual(['HOLD', 'WAITER 0', 'WAITER 1']);
+});
+
+test("the plan's use is shown, and a look-up that hangs costs nothing", async () => {
+  const limits = [
+    { type: 'TOKENS_LIMIT', unit: 3, percentage: 41, nextResetTime: Date.parse('2099-01-01T05:00:00Z') },
+    { type: 'TOKENS_LIMIT', unit: 6, percentage: 7 },
+    { type: 'TIME_LIMIT', unit: 5, percentage: 99 },
+    null,
+  ];
+  let hangs = false;
+  const url = await serve(({ url, headers }, response) => {
+    if (url !== '/api/monitor/usage/quota/limit') send(response, 'glm', { text: 'ready' });
+    else if (!hangs) refuse(response, 200, headers.authorization === KEY ? { data: { limits } } : {});
+  });
+  const p = await product({ env: { GSA_BASE_URL: `${url}/api/anthropic` } });
+  await expect
+    .poll(async () => (await p.call('glm_list')).setup.plan)
+    .toEqual([
+      { window: 'five-hour', used_percent: 41, resets_at: '2099-01-01 05:00:00 UTC' },
+      { window: 'weekly', used_percent: 7 },
+    ]);
+  const line = 'five-hour 41% used, resets at 2099-01-01 05:00:00 UTC; weekly 7% used';
+  expect((await p.gsa(['usage'])).stdout).toContain(line);
+  expect((await p.gsa(['doctor', '--live'])).stdout).toContain(line);
+
+  hangs = true;
+  expect(await p.gsa(['usage'])).toMatchObject({ exitCode: 0, stdout: expect.not.stringContaining('plan') });
+  expect((await (await p.serve()).call('glm_list')).setup).toMatchObject({ ready: true });
 });

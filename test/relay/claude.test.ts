@@ -161,14 +161,14 @@ describe('the real claude', () => {
       );
     const tags = Object.entries(edit.input).map(([key, value]) => `<parameter=${key}>\n${value}\n</parameter>`);
     const replies = [
-      [chunk({ reasoning_content: 'Broken text' }), ...fragments(read), ...fragments(append)],
+      [chunk({ reasoning_content: 'Hm' }), ...fragments(read), ...fragments(append)],
       [
         chunk({
-          content: `<think>Broken text</think><tool_call><function=Edit>${tags.join('')}</function></tool_call>`,
+          content: `<think>Hm</think><tool_call><function=Edit>${tags.join('')}</function></tool_call>`,
         }),
       ],
       [chunk({ content: '' })],
-      [chunk({ content: 'Broken text' }), chunk({ content: '</think>\nEdited.<|im_end|>' })],
+      [chunk({ content: 'Hm' }), chunk({ content: '</think>\nEdited.<|im_end|>' })],
     ];
     const script = ({ body }, response) => {
       if (body.model === 'first/model') return refuse(response, 410, { detail: 'It has reached its end of life' });

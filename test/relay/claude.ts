@@ -2,13 +2,14 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
+import { onTestFinished } from 'vitest';
 import { childModelEnv } from '../../src/relay/relay.ts';
 import { scratch } from '../support/scratch.ts';
 
 const CLAUDE = path.resolve(import.meta.dirname, '../../node_modules/.bin/claude');
 
-/** Runs one message on the real `claude` through a relay, allowing every call. */
-export async function runClaude({ relay, settings, provider }, cwd = scratch(), prompt = 'Do the task.') {
+/** Starts the real `claude` on a relay, allowing every call. It is stopped when the test ends. */
+export function startClaude({ relay, settings, provider }, cwd = scratch()) {
   const home = scratch();
   const { model, env } = childModelEnv(settings, provider);
   const flags = '-p --bare --input-format stream-json --output-format stream-json --verbose --strict-mcp-config';
@@ -29,12 +30,21 @@ export async function runClaude({ relay, settings, provider }, cwd = scratch(), 
   });
   const exited = once(child, 'exit');
   const send = (line) => child.stdin.write(`${JSON.stringify(line)}\n`);
-  const calls = [];
-  const events = [];
-  send({ type: 'user', message: { role: 'user', content: prompt } });
-  try {
-    for await (const line of createInterface({ input: child.stdout })) {
-      const event = JSON.parse(line);
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  const steer = (content) => send({ type: 'user', message: { role: 'user', content } });
+  onTestFinished(async () => {
+    child.kill('SIGKILL');
+    await exited;
+  });
+
+  async function turn(prompt) {
+    const calls = [];
+    const events = [];
+    steer(prompt);
+    for (;;) {
+      const { value, done } = await lines.next();
+      if (done) throw new Error('claude ended without a result');
+      const event = JSON.parse(value);
       events.push(event);
       if (event.type === 'result') return { ...event, calls, events };
       if (event.type !== 'control_request') continue;
@@ -42,9 +52,8 @@ export async function runClaude({ relay, settings, provider }, cwd = scratch(), 
       const response = { behavior: 'allow', updatedInput: event.request.input };
       send({ type: 'control_response', response: { subtype: 'success', request_id: event.request_id, response } });
     }
-    throw new Error('claude ended without a result');
-  } finally {
-    child.kill('SIGKILL');
-    await exited;
   }
+  return { turn, steer };
 }
+
+export const runClaude = (context, cwd) => startClaude(context, cwd).turn('Do the task.');

@@ -2,10 +2,14 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { providerFault, resetTime } from '../../src/relay/faults.ts';
+import { Retries } from '../../src/relay/retries.ts';
+import { loadSettings } from '../../src/settings/settings.ts';
 import { scratch } from '../support/scratch.ts';
 import { events, KEYS, PASSING_FAULTS, PROVIDERS, refuse, setUp, streaming, unfinished, zai } from './harness.ts';
 
 const HOUR = 3_600_000;
+
+const blockFiles = (stateDir) => readdirSync(stateDir).filter((name) => name.endsWith('.json'));
 
 function clockAt(time) {
   vi.setSystemTime(time);
@@ -36,7 +40,8 @@ test.each([
   ['transient', 400, zai(1234)],
   ['transient', 400, { detail: "Function id 'x': DEGRADED function cannot be invoked" }],
   ['transient', 504, null],
-  ['rejected', 400, zai(1301)],
+  ['filtered', 400, zai(1301)],
+  ['overflow', 400, { error: { message: 'Provider returned error', metadata: { raw: 'prompt is too long' } } }],
   ['rejected', 422, { detail: [{ loc: ['body'], msg: 'Bad', input: 'prompt is too long' }] }],
 ])('%s: %s %j', (kind, status, body) => {
   expect(providerFault(body, status).kind).toBe(kind);
@@ -52,10 +57,31 @@ test('a reset time is in UTC+8 unless it has a zone, and may come from Retry-Aft
   expect(providerFault({}, 429, '3600').kind).toBe('quota');
 });
 
+test('by default an overload is ridden out for minutes, in pauses of under 40 s', () => {
+  const retries = new Retries(loadSettings({}, '/').maxRetries, 500);
+  const pauses = Array.from({ length: 50 }, () => retries.pauseAfter(providerFault(zai(1305), 529)) ?? 0);
+  expect(pauses.reduce((sum, pause) => sum + pause)).toBeGreaterThan(4 * 60_000);
+  expect(Math.max(...pauses)).toBeLessThan(40_000);
+  expect(pauses.at(-1)).toBe(0);
+});
+
+test('an address that has never answered is given up after a few tries', async () => {
+  const onWait = vi.fn();
+  const { ask, lease, models } = await setUp({ route: { onWait } });
+  models.glm.close();
+  await ask();
+  expect(lease.failure.message).toMatch(/ECONNREFUSED.*GSA_BASE_URL/);
+  expect(onWait.mock.calls.filter(([line]) => line)).toHaveLength(5);
+});
+
 describe.each(PROVIDERS)('on %s', (provider) => {
   test.each(Object.keys(PASSING_FAULTS))('%s fails the run once the retries are spent', async (name) => {
     const script = (_, response) => PASSING_FAULTS[name](response, provider);
-    const env = { GSA_MAX_RETRIES: '1', GSA_STALL_TIMEOUT: /stall|no answer/.test(name) ? '0.2' : '' };
+    const env = {
+      GSA_NIM_MODEL: 'only/model',
+      GSA_MAX_RETRIES: '1',
+      GSA_STALL_TIMEOUT: /stall|no answer/.test(name) ? '0.2' : '',
+    };
     const { ask, lease, requests } = await setUp({ provider, script, env });
     expect(await ask()).toMatchObject({ error: { message: expect.stringContaining(`Provider ${provider} kept`) } });
     expect((await ask()).headers.get('x-should-retry')).toBe('false');
@@ -69,7 +95,7 @@ describe.each(PROVIDERS)('on %s', (provider) => {
     const script = (_, response) => refuse(response, 402, { error: { message } }, { 'x-echo': KEYS[provider] });
     const { ask, lease, stateDir } = await setUp({ provider, script, route });
     const { raw, headers } = await ask();
-    const stored = readdirSync(stateDir).map((name) => readFileSync(path.join(stateDir, name), 'utf8'));
+    const stored = blockFiles(stateDir).map((name) => readFileSync(path.join(stateDir, name), 'utf8'));
     expect(lease.failure.message).toContain('Bad [redacted]');
     expect(JSON.stringify([raw, [...headers], lease.failure, stored])).not.toMatch(/key-0|hunter2|u001b/);
   });
@@ -98,7 +124,7 @@ describe('a spent quota', () => {
     expect(relay.blocked('glm')).toBeUndefined();
     await ask();
     expect(lease.failure).toEqual({ reason: 'quota', message: expect.stringContaining('2030-01-01 01:00:00 UTC') });
-    const file = path.join(stateDir, readdirSync(stateDir)[0]);
+    const file = path.join(stateDir, blockFiles(stateDir)[0]);
     expect(JSON.parse(readFileSync(file, 'utf8'))).toMatchObject({ format: 1, until: '2030-01-01T01:00:00.000Z' });
     expect(statSync(stateDir).mode & 0o777).toBe(0o700);
     expect(statSync(file).mode & 0o777).toBe(0o600);
@@ -130,7 +156,7 @@ describe('a spent quota', () => {
 
     const { ask, relay, stateDir } = await setUp({ glm: spent });
     await ask();
-    writeFileSync(path.join(stateDir, readdirSync(stateDir)[0]), '{"form');
+    writeFileSync(path.join(stateDir, blockFiles(stateDir)[0]), '{"form');
     expect(relay.blocked('glm')).toBeUndefined();
   });
 

@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:http';
 import path from 'node:path';
 import { onTestFinished } from 'vitest';
 import { startRelay } from '../../src/relay/relay.ts';
@@ -5,10 +8,26 @@ import { startScriptedModel } from '../../src/scripted/model.ts';
 import { loadSettings } from '../../src/settings/settings.ts';
 import { chatEvents, chunk, startOpenAiModel } from '../support/openai-model.ts';
 import { scratch } from '../support/scratch.ts';
+import { events, refuse, streaming, zai } from './replies.ts';
+
+export { events, refuse, streaming, zai };
 
 export const KEYS = { glm: 'glm-key-0123456789', nim: 'nvapi-key-0123456789' };
 export const PROVIDERS = ['glm', 'nim'];
 export const REQUEST = { model: 'glm-5.3', max_tokens: 32000, messages: [{ role: 'user', content: 'Go' }] };
+
+export const ALONE = { self: 'this-process', isRunning: () => true };
+
+/** A server on loopback that sees every path. Gives its address. */
+export async function serve(listener) {
+  const server = createServer(listener);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return `http://127.0.0.1:${server.address().port}`;
+}
 
 /** A relay in front of two scripted providers, with one lease open on the token `token`. */
 export async function setUp({ provider = 'glm', script, env = {}, route = {}, stateDir, ...scripts } = {}) {
@@ -35,7 +54,7 @@ export async function setUp({ provider = 'glm', script, env = {}, route = {}, st
       ...more,
     };
     const settings = loadSettings(variables, state);
-    const relay = await startRelay(settings, state, { backoffMs: 2 });
+    const relay = await startRelay(settings, state, ALONE, { backoffMs: 0.5 });
     onTestFinished(() => relay.close());
     const open = (token, own = {}) =>
       relay.open(token, { provider, maxSteps: 40, redact: (text) => text, ...route, ...own });
@@ -49,7 +68,8 @@ export async function setUp({ provider = 'glm', script, env = {}, route = {}, st
     const ask = async (body, options) => answerOf(await post(body, options));
     return { relay, settings, open, post, ask, lease: open('token') };
   }
-  return { ...(await start()), start, seen, requests: seen[provider], models, stateDir: state, provider };
+  const forget = () => rmSync(state, { recursive: true, force: true });
+  return { ...(await start()), start, forget, seen, requests: seen[provider], models, stateDir: state, provider };
 }
 
 /** Folds events as Claude Code does: a block counts once it is closed. */
@@ -82,20 +102,6 @@ export async function answerOf(response) {
   const text = answer.content?.map((block) => block.text ?? '').join('');
   return { ...answer, status: response.status, headers: response.headers, raw, text };
 }
-
-export function refuse(response, status, body = {}, headers = {}) {
-  response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
-}
-
-export const zai = (code, message = 'Refused') => ({
-  type: 'error',
-  error: { type: 'rate_limit_error', code: String(code), message: `[${code}][${message}][id]` },
-});
-
-export const streaming = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' });
-
-export const events = (...list) =>
-  list.map((data) => `event: ${data.type}\ndata: ${JSON.stringify(data)}\n\n`).join('');
 
 /** Most of a reply: some text and a whole tool call, neither of which may survive if the rest never comes. */
 export function unfinished(provider, command = 'echo broken >> log') {

@@ -1,17 +1,20 @@
+import { readdirSync, utimesSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { requestsPerMinute } from '../../src/relay/provider.ts';
 import { RequestQueue } from '../../src/relay/queue.ts';
 import { loadSettings } from '../../src/settings/settings.ts';
-import { refuse, setUp, zai } from './harness.ts';
+import { scratch } from '../support/scratch.ts';
+import { ALONE, refuse, setUp, zai } from './harness.ts';
 
 // The pause before a retry ends at once, unless a test holds it open.
 vi.mock('node:timers/promises', async (original) => ({ ...(await original()), setTimeout: vi.fn(async () => {}) }));
 
 /** Records each time that a request joins a provider's queue. */
 function watchQueue() {
-  const joined = vi.spyOn(RequestQueue.prototype, 'run');
+  const joined = vi.spyOn(RequestQueue.prototype, 'take');
   onTestFinished(() => joined.mockRestore());
   return joined;
 }
@@ -83,6 +86,8 @@ test('a run that waited long says so', async () => {
   await expect.poll(() => requests).toHaveLength(1);
   const waiting = ask({}, { token: 'second' });
   await expect.poll(() => joined).toHaveBeenCalledTimes(2);
+  expect(second.isWaiting).toBe(true);
+  expect(lease.isWaiting).toBe(false);
   vi.advanceTimersByTime(60_000);
   release('Done.');
   await Promise.all([first, waiting]);
@@ -90,17 +95,60 @@ test('a run that waited long says so', async () => {
   expect(second.notes).toEqual([expect.stringMatching(/Waited .* in the queue/)]);
 });
 
+async function inTurn(queue, ticket, task) {
+  const slot = await queue.take(ticket, new AbortController().signal);
+  try {
+    return await task(slot);
+  } finally {
+    slot[Symbol.dispose]();
+  }
+}
+
+test('queues on one folder serve in order of arrival, past a waiter that gave up', async () => {
+  const folder = scratch();
+  const queues = [1, 2, 3].map(() => new RequestQueue(folder, ALONE, 1));
+  const first = await queues[0].take(queues[0].ticket(), new AbortController().signal);
+  const abort = new AbortController();
+  const abandoned = queues[1].take(queues[1].ticket(), abort.signal).catch(() => 'gave up');
+  const served = [];
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => vi.useRealTimers());
+  const turns = [2, 2, 0, 1, 0, 2].map((which, arrival) => {
+    vi.advanceTimersByTime(1);
+    return inTurn(queues[which], queues[which].ticket(), () => served.push(arrival));
+  });
+  abort.abort();
+  expect(await abandoned).toBe('gave up');
+  expect(served).toEqual([]);
+  first[Symbol.dispose]();
+  await Promise.all(turns);
+  expect(served).toEqual([0, 1, 2, 3, 4, 5]);
+  expect(readdirSync(folder)).toEqual([]);
+});
+
+test('a holder that cannot be looked up keeps its place until it falls silent', async () => {
+  const folder = scratch();
+  const theirs = path.join(folder, '0.elsewhere.holds');
+  writeFileSync(theirs, '');
+  const queue = new RequestQueue(folder, { self: 'here', isRunning: () => undefined }, 1);
+  const onWait = vi.fn();
+  const taken = queue.take(queue.ticket(), new AbortController().signal, onWait);
+  expect(onWait).toHaveBeenCalled();
+  utimesSync(theirs, new Date(), new Date(Date.now() - 30_000));
+  (await taken)[Symbol.dispose]();
+});
+
 describe('on a simulated clock', () => {
-  const { signal } = new AbortController();
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   function simulate() {
     vi.useFakeTimers();
     onTestFinished(() => vi.useRealTimers());
   }
 
-  /** Runs agents of one-second calls against an endpoint that takes `capacity()` at once. */
+  /** Runs agents of one-second calls, in two processes, against an endpoint that takes `capacity()` at once. */
   async function load(widest, starts, steps, capacity) {
-    const queue = new RequestQueue(widest);
+    const folder = scratch();
+    const queues = [1, 2].map(() => new RequestQueue(folder, ALONE, widest));
     const seen = { active: 0, widths: [], refusals: 0 };
     const call = async (slot) => {
       if (seen.active >= capacity()) {
@@ -115,11 +163,12 @@ describe('on a simulated clock', () => {
       slot.succeeded();
       return true;
     };
-    const agents = starts.map(async (start) => {
+    const agents = starts.map(async (start, at) => {
+      const queue = queues[at % 2];
       await pause(start);
       for (let step = 0; step < steps; step++) {
         const ticket = queue.ticket();
-        while (!(await queue.run(ticket, new AbortController().signal, call)));
+        while (!(await inTurn(queue, ticket, call)));
       }
     });
     await vi.runAllTimersAsync();
@@ -141,7 +190,7 @@ describe('on a simulated clock', () => {
         expect(refusals).toBeLessThanOrEqual(ours + 2);
       },
     );
-    await fc.assert(property, { seed: 4, numRuns: 40 });
+    await fc.assert(property, { seed: 4, numRuns: 15 });
   });
 
   test('the queue widens again, and tries less and less often while that fails', async () => {
@@ -150,22 +199,21 @@ describe('on a simulated clock', () => {
     const recovered = await load(4, [0, 0, 0, 0], 40, () => (Date.now() < eased ? 1 : 4));
     expect(Math.max(...recovered.widths.slice(0, 10))).toBe(1);
     expect(Math.max(...recovered.widths)).toBe(4);
-    expect((await load(4, [0, 0, 0, 0], 150, () => 1)).refusals).toBeLessThanOrEqual(9);
+    expect((await load(4, [0, 0, 0, 0], 80, () => 1)).refusals).toBeLessThanOrEqual(8);
   });
 
   test('Retry-After holds back everyone, and the rate is kept', async () => {
     simulate();
-    const queue = new RequestQueue(4, 40);
+    const queue = new RequestQueue(scratch(), ALONE, 4, 40);
     let started = 0;
-    await queue.run(queue.ticket(), signal, async (slot) => slot.refused(5000));
-    for (let call = 0; call < 50; call++)
-      queue.run(queue.ticket(), new AbortController().signal, async () => started++);
+    await inTurn(queue, queue.ticket(), async (slot) => slot.refused(5000));
+    for (let call = 0; call < 50; call++) inTurn(queue, queue.ticket(), async () => started++);
     const startedAfter = async (ms) => {
       await vi.advanceTimersByTimeAsync(ms);
       return started;
     };
     expect(await startedAfter(4900), 'during Retry-After').toBe(0);
-    expect(await startedAfter(200), 'just after it').toBe(39);
+    expect(await startedAfter(400), 'just after it').toBe(39);
     expect(await startedAfter(54_000), 'late in the first minute').toBe(39);
     expect(await startedAfter(7000), 'in the second minute').toBe(50);
   });

@@ -1,14 +1,17 @@
 import { addUsage, noUsage, sumUsage, type Usage } from '../../relay/usage.ts';
 import type { Uses } from '../parts.ts';
 
+/** A person who asks for the plan's use can spare this long for it. */
+const PLAN_PATIENCE_MS = 1500;
+
 /** The local date, as 2027-01-31. */
 function dayOf(time: number): string {
   const date = new Date(time);
   return new Date(time - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 }
 
-/** What finished runs used in the last `days` days, by day and model, oldest first. */
-export function usage({ store }: Uses<'store'>, days: number) {
+/** What finished runs used in the last `days` days, by day and model, oldest first, and the Z.ai plan's use. */
+export async function usage({ store, machine }: Uses<'store' | 'machine'>, days: number) {
   const firstDay = dayOf(Date.now() - (days - 1) * 86_400_000);
   const rows = new Map<string, { day: string; model: string; runs: number } & Usage>();
   for (const { at, model, usage } of store.usageLog()) {
@@ -18,5 +21,5 @@ export function usage({ store }: Uses<'store'>, days: number) {
     rows.set(`${day} ${model}`, { day, model, runs: (row?.runs ?? 0) + 1, ...addUsage(row ?? noUsage(), usage) });
   }
   const sorted = [...rows].sort(([a], [b]) => a.localeCompare(b)).map(([, row]) => row);
-  return { rows: sorted, total: sumUsage(sorted) };
+  return { rows: sorted, total: sumUsage(sorted), plan: await (await machine.relay()).planUsage(PLAN_PATIENCE_MS) };
 }

@@ -1,3 +1,4 @@
+import { WAITING } from '../../relay/types.ts';
 import { totalTokens } from '../../relay/usage.ts';
 import type { RunRecord } from '../../store/records.ts';
 import { phaseOf } from './run-report.ts';
@@ -7,6 +8,7 @@ export function progressLine(runs: RunRecord[]): string {
   const sum = (count: (run: RunRecord) => number) => runs.reduce((total, run) => total + count(run), 0);
   const [only] = runs.length === 1 ? runs : [];
   const speed = Math.round(sum((run) => (run.state === 'working' && run.tokensPerSecond) || 0));
+  const waiting = sum((run) => Number(run.state === 'working' && Boolean(run.activity?.startsWith(WAITING))));
   return [
     only
       ? (phaseOf(only) ?? only.state)
@@ -14,7 +16,7 @@ export function progressLine(runs: RunRecord[]): string {
     `step ${sum((run) => run.usage.steps)}`,
     `${sum((run) => totalTokens(run.usage))} tokens`,
     speed > 0 && `${speed} tokens/s`,
-    only?.state === 'working' && only.activity,
+    only ? only.state === 'working' && only.activity : waiting > 0 && `${waiting} waiting for the provider`,
   ]
     .filter(Boolean)
     .join(', ');

@@ -1,4 +1,5 @@
 import { LIMITS } from '../../agents/limits.ts';
+import { planLine } from '../../relay/plan-usage.ts';
 import type { Usage } from '../../relay/usage.ts';
 import { type Commands, wholeNumber } from '../context.ts';
 import { dollars, lines } from '../render.ts';
@@ -29,16 +30,19 @@ export const housekeepingCommands: Commands = (program, cli) => {
 
   program
     .command('usage')
-    .description('show tokens and their list-price cost, by day and model')
+    .description("show tokens and their list-price cost by day and model, and the Z.ai plan's use")
     .option('--days <count>', 'how many days', wholeNumber(1), 30)
-    .action(({ days }) => {
-      const used = cli.agents().usage(days);
+    .action(async ({ days }) => {
+      const used = await cli.agents().usage(days);
       cli.output(used, () =>
-        table([
-          ['DAY', 'MODEL', 'RUNS', 'STEPS', 'INPUT', 'OUTPUT', 'CACHED', 'COST'],
-          ...used.rows.map((row) => [row.day, row.model, row.runs, ...cells(row)]),
-          ['total', '', '', ...cells(used.total)],
-        ]),
+        lines(
+          table([
+            ['DAY', 'MODEL', 'RUNS', 'STEPS', 'INPUT', 'OUTPUT', 'CACHED', 'COST'],
+            ...used.rows.map((row) => [row.day, row.model, row.runs, ...cells(row)]),
+            ['total', '', '', ...cells(used.total)],
+          ]),
+          used.plan && `\nZ.ai plan: ${planLine(used.plan)}`,
+        ),
       );
     });
 };

@@ -1,16 +1,12 @@
-import { customAlphabet } from 'nanoid';
 import * as z from 'zod';
 import { tryJson } from '../../common/text.ts';
 import { Fault, providerFault } from '../faults.ts';
-import { blocksOf, type MessagesRequest } from '../messages.ts';
+import { reasoningBlock } from '../messages.ts';
 import type { ContentSink, Ending, ReplyReader } from '../protocol.ts';
 import { type Tokens, tokenCount } from '../usage.ts';
-import { argumentsOf, readMarkup, type ToolCall } from './markup.ts';
-
-/** Nine letters or digits is the one form of id that Mistral's templates take. */
-const newId = customAlphabet('abcdefghijklmnopqrstuvwxyz0123456789', 9);
 
 const text = z.string().nullish();
+const aside = text.catch(undefined);
 const Fragment = z.object({
   index: z.number().nullish(),
   id: text,
@@ -18,13 +14,17 @@ const Fragment = z.object({
 });
 const Said = z.object({
   content: z.union([text, z.array(z.object({ text }))]).optional(),
-  refusal: text,
-  reasoning_content: text,
-  reasoning: text,
+  refusal: aside,
+  reasoning_content: aside,
+  reasoning: aside,
   tool_calls: z.array(Fragment).nullish(),
 });
 const Chunk = z.object({
-  choices: z.array(z.object({ delta: Said.nullish(), message: Said.nullish(), finish_reason: text })).nullish(),
+  choices: z
+    .array(
+      z.object({ delta: Said.nullish(), message: Said.nullish(), finish_reason: text, error: z.unknown().optional() }),
+    )
+    .nullish(),
   usage: z
     .object({
       prompt_tokens: tokenCount,
@@ -35,6 +35,8 @@ const Chunk = z.object({
   error: z.unknown().optional(),
   object: text,
 });
+
+const KEYS = { reasoning: 0, text: 1, calls: 2 };
 
 interface PartialCall {
   index: number | undefined;
@@ -59,52 +61,34 @@ function isEcho(call: PartialCall, before: PartialCall | undefined): boolean {
 export class ChatReader implements ReplyReader {
   tokens: Tokens | undefined;
   characters = 0;
-  readonly #request: MessagesRequest;
   readonly #sink: ContentSink;
   readonly #calls: PartialCall[] = [];
-  #written = '';
-  #shown = '';
-  #unshown = '';
-  #holding = false;
-  #finish = '';
+  readonly #opened = new Set<number>();
+  #finish: string | undefined;
 
-  constructor(request: MessagesRequest, sink: ContentSink) {
-    this.#request = request;
+  constructor(sink: ContentSink) {
     this.#sink = sink;
   }
 
   event(data: string): boolean {
     const last = data.trim() === '[DONE]';
-    if (last) this.#finish ||= 'stop';
+    if (last) this.#finish ??= '';
     else if (data.trimStart().startsWith('{')) this.#take(tryJson(data));
     return last;
   }
 
   whole(body: unknown): void {
     if (!this.#take(body)) throw providerFault(body);
-    this.#finish ||= 'stop';
+    this.#finish ??= '';
   }
 
   end(): Ending | undefined {
-    if (!this.#finish || this.#finish === 'error' || this.#finish === 'abort') return undefined;
-    if (this.#finish === 'model_context_window_exceeded') throw new Fault('overflow', 'window exceeded');
-    if (this.#finish === 'content_filter') throw new Fault('rejected', 'its content filter stopped the reply');
-    const cut = this.#finish === 'length';
-    const written = readMarkup(this.#written, this.#request.tools ?? []);
-
-    if (!written.text.startsWith(this.#shown)) {
-      this.#sink.restart();
-      this.#shown = '';
+    if (this.#finish === undefined) return undefined;
+    const calls = this.#calls.filter((call, at, all) => call.name && !isEcho(call, all[at - 1]));
+    for (const [at, { id, name, json }] of calls.entries()) {
+      this.#sink.open(KEYS.calls + at, { type: 'tool_use', id, name, input: tryJson(json) });
     }
-    this.#show(written.text.slice(this.#shown.length));
-
-    // A call that the output limit cut off must not run. One given both ways must not run twice.
-    const given = this.#calls
-      .filter((call, at, all) => !isEcho(call, all[at - 1]))
-      .filter(({ name, json }) => name && !(cut && tryJson(json) === undefined))
-      .map(({ id, name, json }) => ({ id, name, input: argumentsOf(json) }));
-    this.#emit(this.#calls.length > 0 ? given : written.calls.slice(0, cut ? -1 : undefined));
-    return { stop_reason: cut ? 'max_tokens' : 'end_turn' };
+    return { reason: this.#finish, raw: true };
   }
 
   /** Returns whether the chunk had a choice. */
@@ -118,35 +102,25 @@ export class ChatReader implements ReplyReader {
     if (prompt || output) this.tokens = { input: prompt - cached, output, cache_read: cached, cache_write: 0 };
 
     const choice = chunk.choices?.[0];
+    if (choice?.error) throw providerFault(choice);
     const said = choice?.delta ?? choice?.message;
     this.#finish = choice?.finish_reason || this.#finish;
     if (said) {
-      this.characters += (said.reasoning_content || said.reasoning || '').length;
+      this.#write(KEYS.reasoning, said.reasoning_content || said.reasoning);
       const content = Array.isArray(said.content) ? said.content.map((part) => part.text).join('') : said.content;
-      this.#write(content || said.refusal || '');
+      this.#write(KEYS.text, content || said.refusal);
       for (const fragment of said.tool_calls ?? []) this.#join(fragment, !choice?.delta);
     }
     return Boolean(choice);
   }
 
-  /** Passes text on at once, up to the first character that could start markup. The rest waits for the end. */
-  #write(piece: string): void {
-    this.characters += piece.length;
-    this.#written += piece;
-    if (this.#holding) return;
-    const waiting = this.#shown ? this.#unshown + piece : piece.trimStart();
-    const markup = waiting.search(this.#shown ? /</ : /^[[{]|</);
-    const safe = (markup < 0 ? waiting : waiting.slice(0, markup)).trimEnd();
-    this.#holding = markup >= 0;
-    this.#unshown = waiting.slice(safe.length);
-    this.#show(safe);
-  }
-
-  #show(piece: string): void {
+  #write(key: number, piece: string | null | undefined): void {
     if (!piece) return;
-    if (!this.#shown) this.#sink.open(0, { type: 'text', text: '' });
-    this.#shown += piece;
-    this.#sink.add(0, { type: 'text_delta', text: piece });
+    const isText = key === KEYS.text;
+    this.characters += piece.length;
+    if (!this.#opened.has(key)) this.#sink.open(key, isText ? { type: 'text', text: '' } : reasoningBlock(''));
+    this.#opened.add(key);
+    this.#sink.add(key, isText ? { type: 'text_delta', text: piece } : { type: 'thinking_delta', thinking: piece });
   }
 
   /** Servers leave out indexes, give every call the same one, and repeat or split names. */
@@ -166,16 +140,5 @@ export class ChatReader implements ReplyReader {
     call.id ||= id;
     call.name = name.startsWith(call.name) ? name : call.name + name;
     call.json += json;
-  }
-
-  /** An id is kept only if it is new to the conversation, and one that an Anthropic endpoint would take too. */
-  #emit(calls: ToolCall[]): void {
-    const used = new Set(this.#request.messages.flatMap(({ content }) => blocksOf(content).map((block) => block.id)));
-    for (const [position, call] of calls.entries()) {
-      const id = call.id && /^[\w-]+$/.test(call.id) && !used.has(call.id) ? call.id : newId();
-      used.add(id);
-      this.#sink.open(position + 1, { type: 'tool_use', id, name: call.name, input: {} });
-      this.#sink.add(position + 1, { type: 'input_json_delta', partial_json: JSON.stringify(call.input) });
-    }
   }
 }

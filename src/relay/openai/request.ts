@@ -5,6 +5,7 @@ type Part = { type: 'text'; text: string } | { type: 'image_url'; image_url: { u
 interface ChatMessage {
   role: string;
   content: string | Part[];
+  reasoning_content?: string;
   tool_calls?: object[];
   tool_call_id?: string;
 }
@@ -12,10 +13,10 @@ interface ChatMessage {
 /** Meant for Anthropic's billing. It varies between sessions, which would also defeat a prefix cache. */
 const BILLING_LINE = 'x-anthropic-billing-header:';
 
-function partsOf(blocks: Block[], images: boolean): Part[] {
+function partsOf(blocks: Block[]): Part[] {
   return blocks.flatMap(({ type, text, source }): Part[] => {
     if (type === 'text') return text && !text.startsWith(BILLING_LINE) ? [{ type, text }] : [];
-    if (type === 'image' && source && images) {
+    if (type === 'image' && source) {
       const url = source.url ?? `data:${source.media_type};base64,${source.data}`;
       return [{ type: 'image_url', image_url: { url } }];
     }
@@ -28,9 +29,9 @@ function partsOf(blocks: Block[], images: boolean): Part[] {
 const textOf = (parts: Part[]) => parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n\n');
 const picturesOf = (parts: Part[]) => parts.filter((part) => part.type === 'image_url');
 
-/** Thinking blocks are left behind: only the provider that wrote them can use them. */
-function assistantMessage(blocks: Block[]): ChatMessage[] {
-  const content = textOf(partsOf(blocks, false));
+/** Reasoning goes back on tool turns alone. A server that `needsReasoning` gets the field even where there was none. */
+function assistantMessage(blocks: Block[], needsReasoning: boolean): ChatMessage[] {
+  const content = textOf(partsOf(blocks));
   const tool_calls = blocks
     .filter((block) => block.type === 'tool_use')
     .map(({ id, name, input }) => ({
@@ -38,20 +39,23 @@ function assistantMessage(blocks: Block[]): ChatMessage[] {
       type: 'function',
       function: { name, arguments: JSON.stringify(input ?? {}) },
     }));
-  if (tool_calls.length > 0) return [{ role: 'assistant', content, tool_calls }];
-  return [{ role: 'assistant', content: content || '(no text)' }];
+  if (tool_calls.length === 0) return [{ role: 'assistant', content: content || '(no text)' }];
+  const reasoning = blocks.map((block) => block.thinking ?? '').join('');
+  return [
+    { role: 'assistant', content, reasoning_content: reasoning || (needsReasoning ? ' ' : undefined), tool_calls },
+  ];
 }
 
 /** Results must directly follow their calls and hold only text, so their images move to the message after them. */
-function userMessages(blocks: Block[], images: boolean): ChatMessage[] {
+function userMessages(blocks: Block[]): ChatMessage[] {
   const messages: ChatMessage[] = [];
   const rest: Part[] = [];
   for (const block of blocks) {
     if (block.type !== 'tool_result') {
-      rest.push(...partsOf([block], images));
+      rest.push(...partsOf([block]));
       continue;
     }
-    const parts = partsOf(blocksOf(block.content), images);
+    const parts = partsOf(blocksOf(block.content));
     const text = textOf(parts) || (picturesOf(parts).length > 0 ? 'The image follows.' : '(no output)');
     messages.push({ role: 'tool', tool_call_id: block.tool_use_id, content: block.is_error ? `Error: ${text}` : text });
     rest.push(...picturesOf(parts));
@@ -61,7 +65,7 @@ function userMessages(blocks: Block[], images: boolean): ChatMessage[] {
 }
 
 function systemMessage(system: Content | undefined): ChatMessage[] {
-  const content = textOf(partsOf(blocksOf(system), false));
+  const content = textOf(partsOf(blocksOf(system)));
   return content ? [{ role: 'system', content }] : [];
 }
 
@@ -93,12 +97,12 @@ function toolFields({ tools = [], tool_choice: choice }: MessagesRequest) {
 }
 
 /** An Anthropic Messages request as a chat completion request, apart from the model and the output limit. */
-export function chatRequest(request: MessagesRequest, images: boolean) {
+export function chatRequest(request: MessagesRequest, needsReasoning: boolean) {
   return {
     messages: [
       ...systemMessage(request.system),
       ...request.messages.flatMap(({ role, content }) =>
-        role === 'assistant' ? assistantMessage(blocksOf(content)) : userMessages(blocksOf(content), images),
+        role === 'assistant' ? assistantMessage(blocksOf(content), needsReasoning) : userMessages(blocksOf(content)),
       ),
     ],
     ...toolFields(request),

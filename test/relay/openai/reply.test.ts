@@ -1,30 +1,33 @@
+import { EventEmitter } from 'node:events';
 import { setImmediate as tick } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { providerId } from '../../../src/relay/call-ids.ts';
+import { Downstream } from '../../../src/relay/downstream.ts';
+import { readMarkup } from '../../../src/relay/markup.ts';
 import { ChatReader } from '../../../src/relay/openai/reply.ts';
+import { finishReply } from '../../../src/relay/reply.ts';
 import { chatEvents, chunk } from '../../support/openai-model.ts';
 import { setUp, streaming } from '../harness.ts';
+import { MARKUPS } from '../replies.ts';
 
 const properties = { command: { type: 'string' }, timeout: { type: 'number' }, quiet: { type: 'boolean' } };
 const tools = [{ name: 'Bash', input_schema: { type: 'object', properties } }];
 
 /** What a child would be left with after these deltas. */
 function read(deltas, finish = 'stop', messages = []) {
-  let blocks = [];
-  const reader = new ChatReader(
-    { tools, messages },
-    {
-      open: (index, block) => (blocks[index] = { ...block, data: '' }),
-      add: (index, delta) => (blocks[index].data += delta.text ?? delta.partial_json),
-      restart: () => (blocks = []),
-    },
-  );
+  const response = new EventEmitter();
+  const child = new Downstream(response, { model: 'model', stream: false });
+  response.emit('close');
+  const reader = new ChatReader(child);
   for (const data of [...deltas.map((delta) => chunk(delta)), chunk({}, finish)]) reader.event(JSON.stringify(data));
-  const { stop_reason } = reader.end();
-  const calls = blocks.filter((block) => block.type === 'tool_use');
+  const ending = reader.end();
+  const run = { usedIds: new Set(), toolsAllowed: true };
+  const { content, stop_reason } = finishReply(child.content, ending, { tools, messages }, run);
+  const calls = content.filter((block) => block.type === 'tool_use');
   return {
-    text: blocks[0]?.data ?? '',
-    calls: calls.map(({ name, data }) => ({ name, input: JSON.parse(data) })),
+    text: content.map((block) => block.text ?? '').join(''),
+    calls: calls.map(({ name, input }) => ({ name, input })),
     ids: calls.map(({ id }) => id),
     stop_reason,
   };
@@ -41,6 +44,7 @@ const part = (fields, name, json) => ({ tool_calls: [{ ...fields, function: { na
 const LS = { name: 'Bash', input: { command: 'ls' } };
 const JSON_CALL = '{"name": "Bash", "arguments": {"command": "ls"}}';
 const WRITTEN = [
+  ...Object.values(MARKUPS).map((markup) => [`Looking.${markup('ls')}`, 'Looking.', [LS]]),
   ['a < b and <b>c</b>', 'a < b and <b>c</b>', []],
   ['\n<think>Hm</think>\n\nYes.', 'Yes.', []],
   ['Hm, so…</think>Yes.<|im_end|>', 'Yes.', []],
@@ -78,8 +82,15 @@ test('any mix of text and markup reads the same, however it is chunked', () => {
   const token = fc.constantFrom('<think>', '</think>', '<tool_call>', '</tool_call>', JSON_CALL, '`', '```', ' ', '\n');
   const written = fc.array(fc.oneof(token, fc.string({ unit: 'grapheme', maxLength: 4 }))).map((list) => list.join(''));
   const property = fc.property(written, cuts, (whole, places) => {
-    const { text, calls } = read(says(whole));
-    expect(read(says(...split(whole, places)))).toMatchObject({ text, calls });
+    const outcome = (pieces) => {
+      try {
+        const { text, calls } = read(says(...pieces));
+        return { text, calls };
+      } catch (fault) {
+        return { fault: fault.kind };
+      }
+    };
+    expect(outcome(split(whole, places))).toEqual(outcome([whole]));
   });
   fc.assert(property, { seed: 4, numRuns: 500 });
 });
@@ -129,11 +140,30 @@ test('a call is not made twice, nor when the output limit cut it off', () => {
   }
 });
 
-test('an id is replaced only if it is used or malformed', () => {
+test('a call that is cut anywhere is never an answer', () => {
+  for (const markup of Object.values(MARKUPS)) {
+    const whole = markup('ls');
+    for (let end = whole.indexOf('Bash') + 4; end < whole.length; end++) {
+      const written = whole.slice(0, end);
+      const { calls, garbled } = readMarkup(written, tools);
+      expect(garbled || calls.length > 0, written).toBe(true);
+    }
+  }
+});
+
+test('the child gets ids that are new and plain, from which those of the provider can be told', () => {
+  const given = fc.oneof(fc.constantFrom('old', 'functions.Bash:0', 'gsa_123456789_YQ'), fc.string({ minLength: 1 }));
   const history = [{ role: 'assistant', content: [{ type: 'tool_use', id: 'old' }] }];
-  const deltas = ['new', 'old', 'functions.Bash:0'].map((id, index) => part({ index, id }, 'Bash', '{}'));
-  const minted = expect.stringMatching(/^[a-z0-9]{9}$/);
-  expect(read(deltas, 'stop', history).ids).toEqual(['new', minted, minted]);
+  const property = fc.property(fc.uniqueArray(given), (theirs) => {
+    const { ids } = read(
+      theirs.map((id, index) => part({ index, id }, 'Bash', '{}')),
+      'stop',
+      history,
+    );
+    expect(ids.filter((id) => id === 'old' || !/^[\w-]+$/.test(id))).toEqual([]);
+    expect(ids.map(providerId)).toEqual(theirs);
+  });
+  fc.assert(property, { seed: 4 });
 });
 
 test('the bytes of a stream may be split anywhere, even inside a character', async () => {
@@ -151,7 +181,7 @@ test('the bytes of a stream may be split anywhere, even inside a character', asy
   const property = fc.asyncProperty(cuts, async (places) => {
     pieces = split(bytes, places);
     expect(await ask()).toMatchObject({
-      content: [{ text: '你好 😀' }, { id: 'id', input: { command: 'écho 😀' } }],
+      content: [{ text: '你好 😀' }, { name: 'Bash', input: { command: 'écho 😀' } }],
       stop_reason: 'tool_use',
       usage: { input_tokens: 20, cache_read_input_tokens: 30, output_tokens: 7 },
     });
