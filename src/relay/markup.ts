@@ -18,7 +18,7 @@ const MARKUP = new RegExp(
     /<think>(?<thought>[\s\S]*?)(?:<\/think>|$)/,
     /(?<thoughtEnd><\/think>)/,
     /(?<call><(?<tag>tool_call|TOOLCALL|minimax:tool_call)>(?=\s*(?:[[{<]|[\w-]*\s*(?:[<({]|$)))(?<inner>[\s\S]*?)(?:<\/\k<tag>>|$))/,
-    /(?<bare><function=[\s\S]*?(?:<\/function>|(?=<function=)|$))/,
+    /(?<bare><function=[^>\n]{1,100}>(?=\s*(?:[<{]|$))[\s\S]*?(?:<\/function>|(?=<function=)|$))/,
     /(?<kimi><\|tool_call_begin\|>[\s\S]*?(?:<\|tool_call_end\|>|$))/,
     /(?<deepSeek><[|｜]tool▁call▁begin[|｜]>[\s\S]*?(?:<[|｜]tool▁call▁end[|｜]>|$))/,
     /(?<dsml><[|｜]+ ?DSML ?[|｜]+ ?invoke [\s\S]*?(?:<\/[|｜]+ ?DSML ?[|｜]+ ?invoke>|$))/,

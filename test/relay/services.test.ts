@@ -345,11 +345,11 @@ describe('on a chat server', () => {
 });
 
 test.each([
-  { model: 'glm-5.4', env: {}, window: 1_000_000 },
-  { model: 'glm-5.3[1m]', env: { GSA_CONTEXT_TOKENS: '120000' }, window: 120_000 },
-])('the child works with the window of $model under $env', async ({ model, env, window }) => {
+  { model: 'glm-5.4', env: {}, window: 1_000_000, output: 128_000 },
+  { model: 'glm-5.3[1m]', env: { GSA_CONTEXT_TOKENS: '120000' }, window: 120_000, output: 30_000 },
+])('the child works with the window of $model under $env', async ({ model, env, window, output }) => {
   const context = await setUp({ env: { GSA_MODEL: model, ...env } });
   expect(Object.values((await runClaude(context)).modelUsage)).toMatchObject([{ contextWindow: window }]);
-  expect(context.requests[0].body.max_tokens).toBeGreaterThanOrEqual(30_000);
+  expect(context.requests[0].body.max_tokens).toBe(output);
   expect(context.lease.usage.cost_usd).toBe(0.000228);
 });

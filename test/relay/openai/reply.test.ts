@@ -45,6 +45,7 @@ const LS = { name: 'Bash', input: { command: 'ls' } };
 const JSON_CALL = '{"name": "Bash", "arguments": {"command": "ls"}}';
 const WRITTEN = [
   ...Object.values(MARKUPS).map((markup) => [`Looking.${markup('ls')}`, 'Looking.', [LS]]),
+  ['Tags such as <function=name> and <tool_call> leak.', 'Tags such as <function=name> and <tool_call> leak.', []],
   ['a < b and <b>c</b>', 'a < b and <b>c</b>', []],
   ['\n<think>Hm</think>\n\nYes.', 'Yes.', []],
   ['Hm, so…</think>Yes.<|im_end|>', 'Yes.', []],
