@@ -4,8 +4,10 @@ import { judge } from '../src/guard/judge.ts';
 import { startRelay } from '../src/relay/relay.ts';
 import { Secrets } from '../src/secrets/redactor.ts';
 import { loadSettings } from '../src/settings/settings.ts';
+import { isRunning, ownIdentity } from '../src/store/owner.ts';
 import { constructedEnv } from '../test/support/client.ts';
 import { writeFiles } from '../test/support/folders.ts';
+import { startOpenAiModel } from '../test/support/openai-model.ts';
 import { atMost, interleave, type Lab, type Row, sourceFiles } from './lab.ts';
 
 /** What the relay, with redaction, and the guard add to one step. The model's own time is measured and taken off. */
@@ -15,10 +17,12 @@ export async function step(lab: Lab): Promise<Row[]> {
     '.env': Array.from({ length: 20 }, (_, n) => `SECRET_${n}=${crypto.randomUUID()}`).join('\n'),
   });
   const url = await lab.model();
-  const settings = loadSettings(constructedEnv(home, url), workspace);
-  const relay = await startRelay(settings, lab.folder('state'));
+  const nim = await startOpenAiModel(() => 'Done.');
+  const settings = loadSettings({ ...constructedEnv(home, url), GSA_NIM_BASE_URL: nim.url }, workspace);
+  const self = ownIdentity();
+  const relay = await startRelay(settings, lab.folder('state'), { self, isRunning: (owner) => isRunning(owner, self) });
   const { redact } = await new Secrets(settings).forWorkspace(workspace);
-  relay.open('token', { provider: 'glm', maxSteps: 1000, redact });
+  for (const provider of ['glm', 'nim'] as const) relay.open(provider, { provider, maxSteps: 1000, redact });
 
   // About 800 KB, at four characters a token.
   const messages = Object.values(sourceFiles(1520)).map((content, n) => ({
@@ -26,10 +30,10 @@ export async function step(lab: Lab): Promise<Row[]> {
     content,
   }));
   const body = JSON.stringify({ model: 'glm-5.3', stream: true, max_tokens: 1000, messages });
-  const post = (base: string) =>
+  const post = (address: string, token = 'none') =>
     new Promise((resolve, reject) => {
-      const options = { method: 'POST', headers: { authorization: 'Bearer token' } };
-      request(`${base}/v1/messages`, options, (response) =>
+      const options = { method: 'POST', headers: { authorization: `Bearer ${token}` } };
+      request(address, options, (response) =>
         response.statusCode === 200 ? resolve(text(response)) : reject(new Error('Refused.')),
       ).end(body);
     });
@@ -49,12 +53,21 @@ export async function step(lab: Lab): Promise<Row[]> {
 
   const time = await interleave(
     101,
-    { direct: () => post(url), relayed: () => post(relay.url), guard: () => judge(call, scope) },
+    {
+      glmDirect: () => post(`${url}/v1/messages`),
+      glm: () => post(`${relay.url}/v1/messages`, 'glm'),
+      nimDirect: () => post(`${nim.url}/chat/completions`),
+      nim: () => post(`${relay.url}/v1/messages`, 'nim'),
+      guard: () => judge(call, scope),
+    },
     () => {},
   );
   await relay.close();
+  nim.close();
   const detail = `a request of ${Math.round(body.length / 1000)} KB`;
+  const measure = 'Relay and guard, per step, at 200,000 tokens';
   return [
-    atMost('Relay and guard, per step, at 200,000 tokens', time.relayed - time.direct + time.guard, 10, ' ms', detail),
+    atMost(`${measure}, on GLM`, time.glm - time.glmDirect + time.guard, 10, ' ms', detail),
+    atMost(`${measure}, on NIM`, time.nim - time.nimDirect + time.guard, 15, ' ms', detail),
   ];
 }
