@@ -21,7 +21,8 @@ export class Ceilings implements Disposable {
   ) {
     this.maxSteps = run.agent.maxSteps ?? settings.maxSteps;
     const message = `The run reached its limit of ${settings.runTimeoutMs / 1000} s, which GSA_RUN_TIMEOUT sets.`;
-    this.#timer = awakeTimer(settings.runTimeoutMs, () => run.halt(new Halt('timeout', message)));
+    const isWaiting = () => this.lease?.isWaiting ?? false;
+    this.#timer = awakeTimer(settings.runTimeoutMs, () => run.halt(new Halt('timeout', message)), isWaiting);
   }
 
   get stepsLeft(): number {

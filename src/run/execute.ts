@@ -86,6 +86,7 @@ function openLease(run: Run, relay: Relay, token: string, maxSteps: number, reco
     // Claude Code tries an edit on the file before it asks for permission, so the copy must be complete by then.
     beforeReply: () => run.turnBegun,
     onProgress: meter,
+    onWait: (activity) => run.emit({ type: 'activity', activity }),
   });
   run.signal.addEventListener('abort', () => lease.close());
   return Object.assign(lease, {

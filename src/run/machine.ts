@@ -7,6 +7,7 @@ import { sandboxOpener } from '../sandbox/sandbox.ts';
 import { scrubEnvironment } from '../secrets/environment.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Layout } from '../store/layout.ts';
+import { isRunning } from '../store/owner.ts';
 import { Network } from './network.ts';
 
 export type Machine = ReturnType<typeof openMachine>;
@@ -16,7 +17,8 @@ export type Machine = ReturnType<typeof openMachine>;
  * `self` is the command that runs this program, whose `reap` cleans up after an `owner` that died.
  */
 export function openMachine(settings: Settings, layout: Layout, owner: string, self: string[]) {
-  const relay = lazy(() => startRelay(settings, layout.providers));
+  const owners = { self: owner, isRunning: (other: string) => isRunning(other, owner) };
+  const relay = lazy(() => startRelay(settings, layout.providers, owners));
   const watchdog = [...self, 'reap', layout.root, owner];
   const processes = new Processes({
     owner,

@@ -11,6 +11,7 @@ import { phaseOf, usageReport } from '../reports/run-report.ts';
 
 const USUAL_COUNT = 15;
 const REPORTED_DAMAGE = 3;
+const PLAN_PATIENCE_MS = 150;
 
 async function setupOf({ machine, store }: Uses<'machine' | 'store'>, workspace: string, damage: string[]) {
   const { settings } = machine;
@@ -33,6 +34,7 @@ async function setupOf({ machine, store }: Uses<'machine' | 'store'>, workspace:
     provider: settings.provider,
     model: settings.providers[settings.provider].models.join(','),
     sandbox: sandbox.kind,
+    plan: await relay.planUsage(PLAN_PATIENCE_MS),
     handoff,
   };
 }

@@ -1,4 +1,5 @@
 import { head, tail } from '../../common/text.ts';
+import { insteadOfContinuing } from '../../relay/explain.ts';
 import { totalTokens, type Usage } from '../../relay/usage.ts';
 import { errorOf, finishReasonOf, permissionOf } from '../../run/state.ts';
 import { CUT_NOTICE } from '../../run/summary.ts';
@@ -38,7 +39,9 @@ function nextStep(run: RunRecord, { unapplied, closed }: Standing, tight: boolea
   if (run.state === 'working') return tight ? undefined : 'glm_await';
   if (tight) return unapplied ? 'glm_changes' : undefined;
   const steps = [
-    run.state === 'failed' && !closed && 'glm_continue picks up where it stopped.',
+    run.state === 'failed' &&
+      !closed &&
+      (insteadOfContinuing(run.finishReason, run.error) ?? 'glm_continue picks up where it stopped.'),
     run.state === 'completed_unverified' &&
       !closed &&
       !run.error?.includes('edits_checks') &&

@@ -1,4 +1,5 @@
 import type { Listing } from '../../agents/operations/list.ts';
+import { planLine } from '../../relay/plan-usage.ts';
 import { type Commands, wholeNumber, workspaceOption } from '../context.ts';
 import { lines } from '../render.ts';
 import { indent, table } from '../terminal.ts';
@@ -16,6 +17,7 @@ function render({ setup, agents, more }: Listing): string {
     `${setup.workspace} (${setup.provider}, ${setup.model}, sandbox: ${setup.sandbox})`,
     ...setup.problems.map((problem) => `problem: ${problem}`),
     ...setup.warnings.map((warning) => `warning: ${warning}`),
+    setup.plan && `plan: ${planLine(setup.plan)}`,
     setup.handoff && `handoff:\n${indent(setup.handoff)}`,
     rows.length > 0 ? `\n${table([['RUN', 'STATE', 'WHEN', 'CHANGES', 'TASK'], ...rows])}` : 'No agents yet.',
     more && 'There are more: raise --limit.',

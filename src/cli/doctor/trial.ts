@@ -7,6 +7,7 @@ import type { Task } from '../../agents/operations/delegate.ts';
 import { findClaude } from '../../child/binary.ts';
 import { Refusal } from '../../common/errors.ts';
 import { removeTree } from '../../common/system.ts';
+import { planLine } from '../../relay/plan-usage.ts';
 import { errorOf } from '../../run/state.ts';
 import { bash, inOrder, startScriptedModel } from '../../scripted/model.ts';
 import { loadSettings } from '../../settings/settings.ts';
@@ -76,10 +77,12 @@ export async function proveDenial(cli: Cli): Promise<string> {
   }
 }
 
-export function runLive(cli: Cli): Promise<string> {
+export async function runLive(cli: Cli): Promise<string> {
   const task = { task: 'Reply with the word "ready". Use no tools.', verification: 'true' };
-  return trial(cli, cli.settings.env, task, (run) => {
+  const plan = (await cli.agents().machine.relay()).planUsage(1500);
+  const answered = await trial(cli, { ...cli.settings.env, GSA_MAX_RETRIES: '5' }, task, (run) => {
     if (run.state !== 'completed') throw new Refusal(errorOf(run) ?? `The run ended as ${run.state}.`);
     return `${Object.keys(run.usageByModel).join(', ')} answered in ${((run.activeAt - run.createdAt) / 1000).toFixed(1)} s`;
   });
+  return [answered, planLine(await plan)].filter(Boolean).join('. Plan: ');
 }
