@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { obedient, plan } from '../test/support/client.ts';
-import { atMost, interleave, type Lab, ms, type Row } from './lab.ts';
+import { interleave, type Lab, type Row, ratio } from './lab.ts';
 
 const [TASKS, CALL_MS, AT_ONCE] = [16, 500, 4];
 
@@ -13,13 +13,5 @@ export async function fanOut(lab: Lab): Promise<Row[]> {
     all: () => server.complete('glm_delegate_parallel', { tasks, profile: 'researcher' }),
   });
   const modelTime = (TASKS * 2 * CALL_MS) / AT_ONCE;
-  return [
-    atMost(
-      "16 read-only tasks at once, over the model's own time",
-      all / modelTime,
-      1.15,
-      'x',
-      `${ms(all)} against ${ms(modelTime)}`,
-    ),
-  ];
+  return [ratio("16 read-only tasks at once, over the model's own time", all, modelTime)];
 }

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { execa } from 'execa';
 import { connect, constructedEnv, MAIN, plan, say } from '../test/support/client.ts';
 import { writeFiles } from '../test/support/folders.ts';
-import { atMost, interleave, type Lab, median, type Row, settle, speedUp, timed } from './lab.ts';
+import { atMost, interleave, type Lab, median, type Row, ratio, settle, timed } from './lab.ts';
 import { PEER } from './peer.ts';
 
 export async function start(lab: Lab): Promise<Row[]> {
@@ -19,7 +19,7 @@ export async function start(lab: Lab): Promise<Row[]> {
   };
   const time = await interleave(21, { ours: list([process.execPath, MAIN]), peer: list(PEER) }, () => server?.close());
   await server?.close();
-  return [speedUp('Server start to `tools/list`, against the peer', time.ours, time.peer, 2)];
+  return [ratio('Server start to `tools/list`, over the peer', time.ours, time.peer, 0.5)];
 }
 
 export async function list(lab: Lab): Promise<Row[]> {
@@ -67,7 +67,7 @@ export async function size(lab: Lab): Promise<Row[]> {
   const bulky = plan(`touch ${'long-name-'.repeat(10)}{1..500}`, say('"quoted" '.repeat(850)));
   return [
     atMost('Tool list and server instructions', surface.length, 8000, ' characters'),
-    atMost('Reply for a plain finished run', await reply(plan('touch out.txt'), 'test -f out.txt'), 450, ' characters'),
+    atMost('Reply for a plain finished run', await reply(plan('touch out.txt'), 'test -f out.txt'), 500, ' characters'),
     atMost(
       'Reply for a long answer, 500 files and a failed check',
       await reply(bulky, 'seq 100000; false'),

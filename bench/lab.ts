@@ -38,9 +38,14 @@ export class Lab {
     return commitAll(this.folder(name));
   }
 
+  /** Has `close` called when the lab closes. */
+  defer(close: () => unknown): void {
+    this.#closers.push(close);
+  }
+
   async model(script: Script = obedient): Promise<string> {
     const model = await startScriptedModel(script);
-    this.#closers.push(model.close);
+    this.defer(model.close);
     return model.url;
   }
 
@@ -94,11 +99,11 @@ export async function interleave<Name extends string>(
 
 export const ms = (time: number) => `${time.toFixed(time < 20 ? 1 : 0)} ms`;
 
-export const speedUp = (measure: string, ours: number, theirs: number, goal?: number): Row => ({
+export const ratio = (measure: string, ours: number, theirs: number, goal?: number): Row => ({
   measure,
-  goal: goal ? `${goal}x as fast` : undefined,
-  result: `${(theirs / ours).toFixed(2)}x (${ms(ours)} against ${ms(theirs)})`,
-  met: goal ? theirs / ours >= goal : undefined,
+  goal: goal ? `at most ${goal}x` : undefined,
+  result: `${(ours / theirs).toFixed(2)}x (${ms(ours)} against ${ms(theirs)})`,
+  met: goal ? ours / theirs <= goal : undefined,
 });
 
 export const atMost = (measure: string, value: number, goal: number, unit: string, detail = ''): Row => ({

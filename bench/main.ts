@@ -2,6 +2,7 @@
 import { cpus } from 'node:os';
 import { fanOut } from './fan-out.ts';
 import { list, memory, size, start } from './footprint.ts';
+import { jobs } from './jobs.ts';
 import { Lab } from './lab.ts';
 import { operations } from './operations.ts';
 import { step } from './step.ts';
@@ -9,7 +10,7 @@ import { tasks } from './tasks.ts';
 import { tracking } from './tracking.ts';
 import { writers } from './writers.ts';
 
-const GROUPS = { tasks, writers, fanOut, step, tracking, start, list, memory, size, operations };
+const GROUPS = { jobs, tasks, writers, fanOut, step, tracking, start, list, memory, size, operations };
 
 const asked = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GROUPS);
 const unknown = asked.find((name) => !(name in GROUPS));

@@ -1,5 +1,6 @@
 import { execa } from 'execa';
 import { MAIN, plan } from '../test/support/client.ts';
+import { writeFiles } from '../test/support/folders.ts';
 import { type Lab, median, ms, type Row, settle, timed } from './lab.ts';
 
 /** Times every other tool and command. `scale` multiplies the repository, the transcript, the diff and the fan-out. */
@@ -52,6 +53,7 @@ async function atScale(lab: Lab, scale: number): Promise<Record<string, number>>
   await once('`glm_changes` apply', () => change('apply'));
   await once('`glm_changes` undo', () => change('undo'));
 
+  writeFiles(workspace, { 'src/m0/f0.js': 'uncommitted work' });
   const parked = await server.call('glm_delegate', {
     task: plan('git checkout -- .', 'sleep 60'),
     verification: 'true',

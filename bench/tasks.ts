@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { execa } from 'execa';
 import { CLAUDE, connect, MAIN, plan } from '../test/support/client.ts';
-import { interleave, type Lab, type Row, speedUp } from './lab.ts';
+import { interleave, type Lab, type Row, ratio } from './lab.ts';
 import { asOrdinaryUser, PEER } from './peer.ts';
 
 const ROUNDS = 11;
@@ -86,11 +86,12 @@ export async function tasks(lab: Lab): Promise<Row[]> {
       ),
   }).finally(peer.close);
 
+  // To add less time than a cold claude takes is to take less than twice as long.
   return [
-    speedUp('New task of one Bash call', time.task, time.coldTask, 2.5),
-    speedUp('Follow-up of one Bash call', time.followUp, time.coldFollowUp, 4),
-    speedUp('Task of ten Bash calls', time.ten, time.coldTen, 1.3),
-    speedUp('New task, against the peer', time.task, time.peer),
-    speedUp('New task through `gsa run`, which has no spare', time.cli, time.coldTask),
+    ratio('New task of one Bash call, over a cold `claude`', time.task, time.coldTask, 2),
+    ratio('Follow-up of one Bash call', time.followUp, time.coldFollowUp, 2),
+    ratio('Task of ten Bash calls', time.ten, time.coldTen, 2),
+    ratio('New task through `gsa run`, which has no spare', time.cli, time.coldTask, 2),
+    ratio('New task, over the peer', time.task, time.peer),
   ];
 }

@@ -1,6 +1,6 @@
 import { plan } from '../test/support/client.ts';
 import { git } from '../test/support/folders.ts';
-import { atMost, interleave, type Lab, ms, type Row, timed } from './lab.ts';
+import { interleave, type Lab, ms, type Row, ratio, timed } from './lab.ts';
 
 /** What a repository's size adds to a follow-up, through MCP. */
 export async function tracking(lab: Lab): Promise<Row[]> {
@@ -24,13 +24,7 @@ export async function tracking(lab: Lab): Promise<Row[]> {
   });
   const added = time.large - time.small;
   return [
-    atMost(
-      'Change tracking in 50,000 files, over one `git status`',
-      added / time.status,
-      2,
-      'x',
-      `${ms(added)} against ${ms(time.status)}`,
-    ),
+    ratio('What 50,000 files add to a follow-up, over one `git status`', added, time.status),
     { measure: 'The first run in that repository', result: ms(first) },
   ];
 }

@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { plan } from '../test/support/client.ts';
 import { commitAll, git, writeFiles } from '../test/support/folders.ts';
-import { atMost, type Lab, median, ms, type Row, settle, sourceFiles, timed } from './lab.ts';
+import { type Lab, median, type Row, ratio, settle, sourceFiles, timed } from './lab.ts';
 
 const [WRITERS, FILES, INSTALLED, ROUNDS] = [8, 10_000, 30_000, 3];
 
@@ -27,5 +27,5 @@ export async function writers(lab: Lab): Promise<Row[]> {
     plain.push(await timed(() => tasks.map((_, n) => add(n))));
   }
   const measure = 'Eight writers in 10,000 files with 30,000 installed, over eight `git worktree add`';
-  return [atMost(measure, median(ours) / median(plain), 1, 'x', `${ms(median(ours))} against ${ms(median(plain))}`)];
+  return [ratio(measure, median(ours), median(plain), 1)];
 }
