@@ -166,7 +166,8 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   };
   const ending = await work(run, steps, [openingMessage(store, run, site, session), ...first].join('\n\n'));
 
-  if (record.number > 1 && !site.readOnly && run.record.changedCount === 0) run.note('Nothing changed in this run.');
+  const hasWorked = run.record.changedCount > 0 || changes.ledger.waiting.some((work) => work.run === record.number);
+  if (record.number > 1 && !site.readOnly && !hasWorked) run.note('Nothing changed in this run.');
   if (run.record.result !== run.answer && !signal.aborted) await condense(run, session.child, lease, summaryTokens);
   // A time limit that falls on the summary costs only the summary.
   return run.endSignal.aborted && !Halt.from(run.endSignal.reason).reason ? Halt.cancelled().ending : ending;

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
-import { edit, hasProc, hasSandbox, holdUntil, plan, product, read, say } from '../support/product.ts';
+import { bash } from '../../src/scripted/model.ts';
+import { edit, hasProc, hasSandbox, holdUntil, obedient, plan, product, read, say } from '../support/product.ts';
 import { git } from '../support/scratch.ts';
 
 test('delegate, await and continue fix a file and report it briefly', async () => {
@@ -99,8 +100,10 @@ test.each(['/compact', '--help', `big ${'x'.repeat(300_000)}`].map((task) => [ta
 );
 
 test('the step ceiling fails the run with the work so far, and a follow-up goes on', async () => {
-  const p = await product();
-  const run = await p.run(plan('touch a', 'touch b', 'touch c'), { max_steps: 2 });
+  // This model goes on although it is told to finish.
+  const script = (request) => (request.prompt.includes('near its limit') ? bash('touch b') : obedient(request));
+  const p = await product({ script });
+  const run = await p.run(plan('touch a'), { max_steps: 2 });
   expect(run).toMatchObject({
     state: 'failed',
     finish_reason: 'max_steps',
@@ -110,7 +113,8 @@ test('the step ceiling fails the run with the work so far, and a follow-up goes 
   expect(run.next).toContain('glm_continue');
   expect(run.verification.passed).toBe(true);
 
-  expect(await p.next(run, plan('touch c'))).toMatchObject({ state: 'completed', changed_files: ['c'] });
+  const followUp = await p.next(run, plan('touch c'), { max_steps: 10 });
+  expect(followUp).toMatchObject({ state: 'completed', changed_files: ['c'] });
   expect(JSON.stringify(p.requests.at(-1).body.messages)).toContain('touch b');
 });
 

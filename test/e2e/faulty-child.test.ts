@@ -26,7 +26,7 @@ test.each(['auto', 'off'])(
   'a daemon that holds the pipes of verification is ended (sandbox %s)',
   async (GSA_SANDBOX) => {
     const p = await product({ env: { GSA_SANDBOX } });
-    expect((await p.run('Do it.', { verification: '(sleep 6004 &); cat; echo done' })).state).toBe('completed');
+    expect((await p.run(plan('touch a'), { verification: '(sleep 6004 &); cat; echo done' })).state).toBe('completed');
     if (hasProc) await expect.poll(() => p.processes().filter(({ command }) => command === 'sleep 6004')).toEqual([]);
   },
 );

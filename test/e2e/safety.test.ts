@@ -68,7 +68,9 @@ test('secrets that a script prints reach neither the provider, the session root 
 
 test('a secret in the verification command is used, but neither stored nor used again as its marker', async () => {
   const p = await product({ files: { '.env': `API_SECRET=${SECRET}\n` } });
-  const run = await p.run('Do it.', { verification: `test ${SECRET} = ${SECRET.slice(0, 5)}''${SECRET.slice(5)}` });
+  const run = await p.run(plan('touch a'), {
+    verification: `test ${SECRET} = ${SECRET.slice(0, 5)}''${SECRET.slice(5)}`,
+  });
   expect(run.state).toBe('completed');
   expect(JSON.stringify(run) + p.stored(`agents/${run.agent_id}/runs`)).not.toContain(SECRET);
   await expect(p.next(run, 'More.')).rejects.toThrow(/Pass verification again/);

@@ -24,15 +24,15 @@ test('three writers on a dirty tree: two apply, one conflicts, and nothing is lo
     name: `w${index}`,
   }));
 
-  const { runs } = await p.call('glm_delegate_parallel', { tasks, wait_seconds: 50 });
+  const { runs, next } = await p.call('glm_delegate_parallel', { tasks, wait_seconds: 50 });
   expect(runs).toMatchObject(
     tasks.map(({ name }) => ({
       name,
       state: 'completed',
       changed_files: ['a.txt'],
-      next: expect.stringContaining('glm_changes'),
     })),
   );
+  expect(next).toContain('glm_changes');
   expect(p.text('a.txt')).toEqual(LINES.replace('four', 'mine'));
   expect(userState()).toEqual(before);
 

@@ -108,7 +108,7 @@ test.each([
 
 test('a new test is no suspect', async () => {
   const added = { edits: [{ path: 'a.test.js', to: { mode: 0o100644, oid: 'unstored' } }], folders: [] };
-  expect(await findSuspects(versionsOf(undefined, added, '/project', undefined), 'npm test')).toEqual({
+  expect(await findSuspects(versionsOf(undefined, added, '/project', '/project'), 'npm test')).toEqual({
     edited: [],
     added: [],
     addedTests: ['a.test.js'],
