@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { expect, test } from 'vitest';
-import { hasProc, product, ROOT } from '../support/product.ts';
+import { hasProc, plan, product, ROOT } from '../support/product.ts';
 
 const GSA_CLAUDE_BIN = path.join(ROOT, 'test/fixtures/faulty-claude.js');
 const crashed = (error) => ({ state: 'failed', finish_reason: 'crashed', error: expect.stringMatching(error) });
