@@ -10,9 +10,10 @@ import { reportRun, reportRuns } from './operations/report.ts';
 import { respond } from './operations/respond.ts';
 import { transcript } from './operations/transcript.ts';
 import { usage } from './operations/usage.ts';
-import { findRun, waitFor } from './operations/wait.ts';
+import { findRun } from './operations/wait.ts';
 import { assemble, type Options } from './parts.ts';
 import { progressLine } from './reports/progress.ts';
+import { waitForMerged } from './team/wait.ts';
 
 export type Agents = ReturnType<typeof openAgents>;
 
@@ -31,7 +32,7 @@ export function openAgents(settings: Settings, options: Options) {
     respond: bound(respond),
     cancel: bound(cancel),
     findRun: bound(findRun),
-    waitFor: bound(waitFor),
+    waitFor: bound(waitForMerged),
     reportRun: bound(reportRun),
     reportRuns: bound(reportRuns),
     transcript: bound(transcript),
@@ -54,6 +55,7 @@ export function openAgents(settings: Settings, options: Options) {
     /** Records the runs in flight as interrupted, and ends every process. */
     async close(): Promise<void> {
       await Promise.all([runner.close(), spare?.close(), children.releaseAll()]);
+      await Promise.all(parts.merges);
       await children.releaseAll();
       await machine.close();
     },

@@ -44,5 +44,21 @@ export function assemble(settings: Settings, { self, host = () => ({}), keepSpar
   const runner = new Runner({ machine, secrets, host, store, claims, sites, children, baselines }, projects);
   const recovery = new Recovery({ store, claims, trash, projects, copies, runner });
   const spare = keepSpare ? new Spare({ machine, claims, trash, sites, copies, children }) : undefined;
-  return { settings, store, claims, trash, secrets, machine, projects, copies, children, runner, recovery, spare };
+  /** The merges of teams that this process drives. */
+  const merges = new Set<Promise<unknown>>();
+  return {
+    merges,
+    settings,
+    store,
+    claims,
+    trash,
+    secrets,
+    machine,
+    projects,
+    copies,
+    children,
+    runner,
+    recovery,
+    spare,
+  };
 }

@@ -184,7 +184,7 @@ export class Recovery {
       await new InPlaceRecorder(changes, project, claims, open.run).recover(aliveUntil);
     }
     const { waiting, landed } = changes.ledger;
-    const work = waiting.find((step) => step.run === run.number);
+    const work = waiting.find((step) => step.run === run.number && !step.isCarried);
     const changed = combine(work ? [work] : landed.filter((step) => step.run === run.number));
     return [
       changedEvent({ changes: changed, large: work?.large ?? [] }),

@@ -34,8 +34,8 @@ export class AgentChanges {
     this.store.saveLedger(this.agent.id, { ...ledger, ...change(ledger) });
   }
 
-  /** Where a run keeps the files that stay behind, those too large to store, and its commits. */
-  left(run: number, part: 'files' | 'large' | 'commits' | '' = ''): string {
+  /** Where a run keeps the files that stay behind, are too large to store or lost a conflict, and its commits. */
+  left(run: number, part: 'files' | 'large' | 'commits' | 'conflicts' | '' = ''): string {
     return path.join(this.folders.left, String(run), part);
   }
 }

@@ -4,6 +4,8 @@ import { type RawPath, toText } from './raw-path.ts';
 /** Edits in the order they were made, and the folders that appeared (true) or went away (false). */
 export type Changeset = Omit<Step, 'run'>;
 
+export const NO_CHANGES: Changeset = { edits: [], folders: [] };
+
 export const SYMLINK = 0o120000;
 const REGULAR = 0o100000;
 

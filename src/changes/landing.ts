@@ -13,7 +13,9 @@ import type { AgentChanges } from './agent-changes.ts';
 import { landHistory } from './commits.ts';
 import { linkOrCopy } from './copy/leftovers.ts';
 import { combine, filesOf, invert } from './edits.ts';
+import { unresolved } from './markers.ts';
 import { type Merge, merge, obstructed } from './merge.ts';
+import { isAmong, only, type Paths, without } from './paths.ts';
 import { onDisk, parentsOf, statAt, toText } from './raw-path.ts';
 import { makeFolders, Overtaken, write } from './write.ts';
 
@@ -40,15 +42,22 @@ export async function holdWorkspace(claims: Claims, { id, workspace }: AgentChan
 }
 
 /** Lands the waiting work, takes the landed work out, or puts back what the last undo took. `run` is the latest. */
-export async function move(changes: AgentChanges, action: Move, run: number): Promise<Outcome> {
+export async function move(changes: AgentChanges, action: Move, run: number, paths?: Paths): Promise<Outcome> {
   const { waiting, landed, undone } = changes.ledger;
   const steps = { apply: waiting, undo: [invert(combine(landed))], redo: undone ? [undone] : [] }[action];
-  const merged = await merge(changes.objects, changes.agent.workspace, combine(steps));
-  const large = action === 'apply' ? waiting.flatMap((work) => largeFilesOf(changes, work)) : [];
+  const merged = await merge(changes.objects, changes.agent.workspace, only(combine(steps), paths));
+  const large = action === 'apply' ? waiting.flatMap((work) => largeFilesOf(changes, workAmong(work, paths))) : [];
+  const marked =
+    action === 'apply'
+      ? await unresolved(
+          changes.objects,
+          waiting.map((work) => only(work, paths)),
+        )
+      : [];
   const blocked = obstructed(changes.agent.workspace, [...merged.edits, ...large.map((path) => ({ path }))]);
-  const conflicts = [...new Set([...merged.conflicts, ...blocked])].map(toText);
+  const conflicts = [...new Set([...[...merged.conflicts, ...blocked].map(toText), ...marked])];
   if (conflicts.length > 0) return { ok: false, conflicts };
-  const pending = { action, run, edits: merged.edits, folders: merged.folders };
+  const pending = { action, run, paths, edits: merged.edits, folders: merged.folders };
   changes.update(() => ({ pending }));
   return finish(changes, pending, merged);
 }
@@ -69,7 +78,7 @@ export async function rollBack(changes: AgentChanges): Promise<undefined> {
   changes.update(() => ({ pending: undefined }));
 }
 
-async function finish(changes: AgentChanges, { action, ...step }: Pending, merged: Merge): Promise<Outcome> {
+async function finish(changes: AgentChanges, { action, paths, ...step }: Pending, merged: Merge): Promise<Outcome> {
   try {
     await write(changes.objects, changes.agent.workspace, merged);
   } catch (error) {
@@ -81,20 +90,26 @@ async function finish(changes: AgentChanges, { action, ...step }: Pending, merge
     throw new Refusal(`Cannot write to the workspace: ${messageOf(error)}. ${state}. Fix that and try again.`);
   }
 
-  const works = action === 'apply' ? changes.ledger.waiting : [];
+  const rest = without(changes.ledger.waiting, paths);
+  const works = action === 'apply' ? changes.ledger.waiting.map((work) => workAmong(work, paths)) : [];
   // Of two large files with one name, the later takes the place.
   const notes = works.toReversed().flatMap((work) => landLarge(changes, work));
   let hasCommits = false;
-  for (const work of works) {
+  // Commits land with the last of their files.
+  for (const work of rest.length > 0 ? [] : works) {
     const commits = await landCommits(changes, work);
     notes.push(...commits.notes);
     hasCommits ||= commits.anyLanded;
   }
-  changes.update(({ landed, waiting }) => ({
+  changes.update(({ landed, waiting, undone }) => ({
     pending: undefined,
-    waiting: action === 'apply' ? [] : waiting,
-    landed: action === 'undo' ? [] : [...landed, { ...step, hasCommits: hasCommits || undefined }],
-    undone: action === 'undo' ? { run: step.run, ...invert(step) } : undefined,
+    waiting: action === 'apply' ? rest : waiting,
+    landed: action === 'undo' ? without(landed, paths) : [...landed, { ...step, hasCommits: hasCommits || undefined }],
+    undone: {
+      apply: undefined,
+      undo: { run: step.run, ...combine([invert(step), ...(undone?.run === step.run ? [undone] : [])]) },
+      redo: undone && without([undone], paths)[0],
+    }[action],
   }));
   return {
     ok: true,
@@ -103,6 +118,8 @@ async function finish(changes: AgentChanges, { action, ...step }: Pending, merge
     notes,
   };
 }
+
+const workAmong = (work: Work, paths: Paths) => ({ ...work, large: work.large.filter((file) => isAmong(paths, file)) });
 
 const largeFilesOf = (changes: AgentChanges, { run, large }: Work) =>
   large.filter((file) => statAt(changes.left(run, 'large'), file));

@@ -2,7 +2,7 @@ import { copyFileSync, type Stats } from 'node:fs';
 import path from 'node:path';
 import { declined } from '../git/git.ts';
 import type { Content, Edit } from '../store/ledger.ts';
-import { type Changeset, chainsOf, modeOf, SYMLINK, same } from './edits.ts';
+import { type Changeset, chainsOf, combine, modeOf, NO_CHANGES, SYMLINK, same } from './edits.ts';
 import type { ObjectStore } from './objects.ts';
 import { below, namesAt, parentOf, parentsOf, type RawPath, statAt } from './raw-path.ts';
 import { LARGE_BYTES } from './survey.ts';
@@ -10,6 +10,8 @@ import { LARGE_BYTES } from './survey.ts';
 /** The edits that bring a changeset into a folder as it is now. */
 export interface Merge extends Changeset {
   conflicts: RawPath[];
+  /** What the folder has in each file that both sides changed. */
+  contested: Map<RawPath, Content | undefined>;
   /** Each path as it was found, to notice someone who writes it before we do. */
   found: Map<RawPath, Stats | undefined>;
 }
@@ -71,9 +73,15 @@ export function obstructed(root: string, edits: Edit[]): RawPath[] {
 
 /**
  * Merges a changeset, three-way, with what `root` holds, and writes nothing there. With `force`, a file in conflict
- * also gets the changeset's version.
+ * also gets the changeset's version. `beneath` are changes that count as written already.
  */
-export async function merge(store: ObjectStore, root: string, changes: Changeset, force = false): Promise<Merge> {
+export async function merge(
+  store: ObjectStore,
+  root: string,
+  changes: Changeset,
+  { force = false, beneath = NO_CHANGES } = {},
+): Promise<Merge> {
+  const under = new Map(beneath.edits.map((edit) => [edit.path, edit.to]));
   const chains = chainsOf(changes.edits);
   const lookUp = exactLookup(root);
   const found = new Map([...chains.keys()].map((file) => [file, lookUp(file)]));
@@ -85,27 +93,36 @@ export async function merge(store: ObjectStore, root: string, changes: Changeset
 
   const edits: Edit[] = [];
   const conflicts: RawPath[] = [];
+  const contested: Merge['contested'] = new Map();
   for (const [path, chain] of chains) {
     const [stats, oid, wanted] = [found.get(path), oids.get(path), chain.at(-1)?.to];
     if (stats && !oid && !stats.isDirectory()) {
       conflicts.push(path);
       continue;
     }
-    const from = stats && oid ? { mode: modeOf(stats), oid } : undefined;
+    const onDisk = stats && oid ? { mode: modeOf(stats), oid } : undefined;
+    const from = under.has(path) ? under.get(path) : onDisk;
     if (same(from, wanted)) continue;
     let to: Content | undefined | typeof CONFLICT = from;
     for (const edit of chain) if (to !== CONFLICT) to = await mergeFile(store, to, edit);
     if (to === CONFLICT) {
       conflicts.push(path);
+      contested.set(path, from);
       to = force ? wanted : from;
     }
     if (!same(from, to)) edits.push({ path, from, to });
   }
-  const blocked = new Set(obstructed(root, edits));
+  const inTheWay = new Set(obstructed(root, combine([beneath, { edits, folders: [] }]).edits));
+  const deleted = new Set(edits.flatMap(({ path, to }) => (to ? [] : path)));
+  const files = new Set([...under].flatMap(([path, content]) => (content && !deleted.has(path) ? path : [])));
+  const folders = new Set([...files].flatMap(parentsOf));
+  const collides = (file: RawPath) => folders.has(file) || parentsOf(file).some((parent) => files.has(parent));
+  const blocked = new Set(edits.flatMap(({ path, to }) => (inTheWay.has(path) || (to && collides(path)) ? path : [])));
   return {
     edits: edits.filter((edit) => !blocked.has(edit.path)),
     folders: changes.folders.filter(([folder, exists]) => exists !== Boolean(lookUp(folder)?.isDirectory())),
     conflicts: [...conflicts, ...blocked].sort(),
+    contested,
     found,
   };
 }

@@ -101,5 +101,5 @@ export function write(store: ObjectStore, root: string, { edits, folders, found 
 /** Brings a changeset into a private copy, where its version of a file wins a conflict. */
 export async function impose(store: ObjectStore, root: string, changes: Changeset): Promise<void> {
   if (changes.edits.length + changes.folders.length > 0)
-    await write(store, root, await merge(store, root, changes, true));
+    await write(store, root, await merge(store, root, changes, { force: true }));
 }

@@ -12,7 +12,7 @@ export const HEARTBEAT_MS = 2000;
 const SILENCE_MS = 60_000;
 
 export interface Claim {
-  /** `agent` drives an agent. `writer` runs a command in place. `merge` lands or undoes. `check` verifies. */
+  /** `agent` and `team` drive one. `writer` runs a command in place. `merge` lands or undoes. `check` verifies. */
   kind: string;
   agentId: string;
   owner: string;
@@ -54,9 +54,9 @@ export class Claims {
     return this.isRunning(claim.owner) ?? Date.now() - this.lastSeen(claim) < SILENCE_MS;
   }
 
-  /** The live process that drives an agent. */
-  driverOf(agentId: string): string | undefined {
-    return this.all().find((claim) => claim.kind === 'agent' && claim.agentId === agentId && this.isLive(claim))?.owner;
+  /** The live process that drives an agent, or a team. */
+  driverOf(agentId: string, kind: 'agent' | 'team' = 'agent'): string | undefined {
+    return this.all().find((claim) => claim.kind === kind && claim.agentId === agentId && this.isLive(claim))?.owner;
   }
 
   /** Another agent with a command running in place in this workspace. */
@@ -67,6 +67,10 @@ export class Claims {
 
   takeAgent(agentId: string): Release | undefined {
     return this.#take('agent', agentId, '', (other) => other.kind === 'agent' && other.agentId === agentId);
+  }
+
+  takeTeam(id: string): Release | undefined {
+    return this.#take('team', id, '', (other) => other.kind === 'team' && other.agentId === id);
   }
 
   /** Fails during a merge in this workspace, in a folder above it or in one below. */

@@ -43,6 +43,7 @@ export class Layout {
       objects: inside('changes.git'),
       base: inside('base.json'),
       remembered: inside('remembered.json'),
+      team: inside('team.json'),
       left: inside('left'),
       report: inside('report.html'),
       /** Where format 1 kept the agent's copy. */

@@ -33,6 +33,10 @@ const work = step.extend({
   histories: z.array(history),
   /** New files that are too large to store. They wait in the agent's `left` folder. */
   large: z.array(z.string()),
+  /** Set when the run did not make it but started with it: others' work, or earlier work with conflict markers. */
+  isCarried: z.boolean().optional(),
+  /** The files that were given conflict markers, and how many of their lines looked like one already. */
+  marked: z.array(z.object({ path: z.string(), lookalikes: z.number() })).optional(),
 });
 
 /** Where each of an agent's changes is. One write moves them from one list to another, so a crash loses none. */
@@ -46,7 +50,11 @@ export const ledgerSchema = z.object({
   /** The latest run at the time that waiting work was last dropped. */
   discarded: z.number().optional(),
   /** The edits that are being written to the workspace. */
-  pending: step.extend({ action: z.enum(['apply', 'undo', 'redo']) }).optional(),
+  pending: step.extend({ action: z.enum(['apply', 'undo', 'redo']), paths: z.array(z.string()).optional() }).optional(),
+  /** Another agent's unapplied work, which this read-only one sees in its copy. */
+  shown: step.optional(),
+  /** The agent that landed this one's work as part of a team's. */
+  mergedInto: z.string().optional(),
   /** A folder that may hold changes which are not listed yet: the run's copy, or without one the workspace. */
   open: z.object({ run: z.number(), copy: z.string().optional(), lands: z.boolean() }).optional(),
 });

@@ -40,6 +40,8 @@ export const agentSchema = z.object({
   model: z.string().optional(),
   maxSteps: z.number().optional(),
   isolation: z.enum(ISOLATIONS),
+  /** The team whose work is merged with its own. */
+  team: z.string().optional(),
   /** As it was read. An agent of format 1 has no ledger until it is migrated. */
   format: z.number().optional(),
 });

@@ -17,6 +17,7 @@ import {
   type TranscriptEvent,
   usageSchema,
 } from './records.ts';
+import { type TeamRecord, teamSchema } from './team.ts';
 
 const usageEntry = z.object({ at: z.number(), model: z.string(), usage: usageSchema });
 const handoffSchema = z.object({ at: z.number(), text: z.string() });
@@ -81,6 +82,14 @@ export class Store {
     const file = this.layout.agent(agentId).ledger;
     if (Object.values(ledger).flat().some(Boolean)) writeRecord(file, ledger);
     else rmSync(file, { force: true });
+  }
+
+  team(id: string | undefined): TeamRecord | undefined {
+    return id ? readRecord(this.layout.agent(id).team, teamSchema) : undefined;
+  }
+
+  saveTeam(team: TeamRecord): void {
+    writeRecord(this.layout.agent(team.id).team, team);
   }
 
   close(agentId: string): void {

@@ -1,12 +1,15 @@
 import { holdWorkspace, resume } from '../../changes/landing.ts';
+import { moveOntoWorkspace } from '../../changes/rebase.ts';
 import { Refusal } from '../../common/errors.ts';
 import { onlyAccepts } from '../../run/answers.ts';
+import { conflictNotice } from '../../run/conflicts.ts';
 import { followUpPrompt, verificationNotice } from '../../run/prompts.ts';
-import { REDACTED } from '../../secrets/redactor.ts';
+import { REDACTED, type Redactor } from '../../secrets/redactor.ts';
 import type { RunRecord } from '../../store/records.ts';
 import { LIMITS } from '../limits.ts';
 import type { Uses } from '../parts.ts';
 import { acceptVerification, checkRoom, checkSetup, checkText, resolveWorkspace } from '../preflight.ts';
+import { currentTeam } from '../team/teams.ts';
 
 type Parts = Uses<'store' | 'claims' | 'secrets' | 'machine' | 'projects' | 'runner' | 'recovery'>;
 
@@ -18,14 +21,15 @@ export interface FollowUp {
   edits_checks?: boolean;
 }
 
-/** Holds an idle agent, after finishing any apply or undo of its that was cut off. */
-async function holdFinished({ claims, projects, recovery }: Parts, id: string) {
+/** Holds an idle agent, after finishing any apply or undo of its that was cut off, and marking its conflicts. */
+async function holdFinished({ claims, projects, recovery }: Parts, id: string, redactor: Redactor) {
   const held = await recovery.holdIdleAgent(id);
   try {
     const changes = projects.changesOf(held.agent);
     using _ = changes.ledger.pending && (await holdWorkspace(claims, held.agent));
     await resume(changes);
-    return held;
+    const { dropped, note } = await moveOntoWorkspace(changes, held.agent.runs + 1);
+    return { ...held, note, conflicts: await conflictNotice(changes, dropped, redactor) };
   } catch (error) {
     held.release();
     throw error;
@@ -35,7 +39,7 @@ async function holdFinished({ claims, projects, recovery }: Parts, id: string) {
 /** Steers an agent's run in flight, or starts its next one. */
 export async function followUp(parts: Parts, request: FollowUp): Promise<RunRecord> {
   const { store, machine, runner } = parts;
-  const { id, workspace, provider, runs } = store.agent(request.agent_id);
+  const { id, workspace, provider, runs, team } = store.agent(request.agent_id);
   const { message = '' } = request;
   const [last] = store.runsBackwards(id, runs);
   const awaitsAcceptance = last?.state === 'completed_unverified' && last.error?.includes('edits_checks');
@@ -63,24 +67,30 @@ export async function followUp(parts: Parts, request: FollowUp): Promise<RunReco
   }
 
   checkRoom(runner, 1);
+  await currentTeam(parts, team);
   const [previous] = store.runsBackwards(id, runs);
   const command = given || previous?.command;
   if (!command || (!given && command.includes(REDACTED))) {
     throw new Refusal('The previous verification command held a secret or cannot be read. Pass verification again.');
   }
   const editsChecks = request.edits_checks ?? previous?.editsChecks ?? false;
-  const held = await holdFinished(parts, id).catch((error) => {
+  const held = await holdFinished(parts, id, redactor).catch((error) => {
     // A second message that raced the first steers the run that the first began.
     if (!runner.live.has(id)) throw error;
   });
   if (!held) return followUp(parts, request);
-  return runner.start(held.agent, held.release, {
-    prompt,
+  const standingAnswer = onlyVerifies && !held.conflicts ? (last.result ?? '') : undefined;
+  const run = runner.start(held.agent, held.release, {
+    prompt: held.conflicts ? `${prompt}\n\n${held.conflicts}` : prompt,
     command,
     editsChecks,
     redactor,
     inTeam: false,
     askedAt: Date.now(),
-    standingAnswer: onlyVerifies ? (last.result ?? '') : undefined,
-  }).record;
+    standingAnswer,
+  });
+  if (held.note) run.note(held.note);
+  if (standingAnswer !== undefined)
+    run.note('The edits were accepted and verified again, without a turn of the model.');
+  return run.record;
 }

@@ -107,7 +107,7 @@ export class CopyRecorder implements Recorder {
     changes.update(({ waiting }) => ({
       open: undefined,
       waiting: [
-        ...waiting.filter((earlier) => earlier.run !== run.number),
+        ...waiting.filter((earlier) => earlier.run !== run.number || earlier.isCarried),
         ...(hasWork ? [{ run: run.number, lands: run.lands, ...work, histories, large }] : []),
       ],
     }));

@@ -1,6 +1,6 @@
 import type { ChangeReport } from '../../agents/operations/changes.ts';
 import { CHANGE_ACTIONS } from '../../common/choices.ts';
-import { type Commands, EXIT, oneOf } from '../context.ts';
+import { type Commands, EXIT, oneOf, wholeNumber } from '../context.ts';
 import { forCli, lines } from '../render.ts';
 import { indent } from '../terminal.ts';
 
@@ -15,7 +15,7 @@ const render = (report: ChangeReport) =>
     report.note,
     report.next && `next: ${report.next}`,
     report.patch && `\n${report.patch.trimEnd()}`,
-    report.truncated && '(The patch is cut.)',
+    report.truncated && `(The patch is cut. It goes on at --offset ${report.next_offset}.)`,
   );
 
 export const changesCommand: Commands = (program, cli) => {
@@ -24,8 +24,13 @@ export const changesCommand: Commands = (program, cli) => {
     .description("show, apply, discard or undo agents' changes")
     .argument('<action>', CHANGE_ACTIONS.join(', '), oneOf(CHANGE_ACTIONS))
     .argument('<agent...>')
-    .action(async (action, agent_ids: string[]) => {
-      const reports = await cli.agents().changes({ action, agent_ids }, BUDGET);
+    .option('--path <path>', 'only this file or folder; may be repeated', (file, files: string[] = []) => [
+      ...files,
+      file,
+    ])
+    .option('--offset <count>', 'start the patch at this character', wholeNumber(0))
+    .action(async (action, agent_ids: string[], { path, offset }) => {
+      const reports = await cli.agents().changes({ action, agent_ids, paths: path, offset }, BUDGET);
       cli.output({ changes: reports }, () => reports.map(render).join('\n\n'));
       if (reports.some(({ state }) => state === 'conflict' || state === 'refused')) process.exitCode = EXIT.failed;
     });

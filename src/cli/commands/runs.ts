@@ -11,7 +11,10 @@ export const runCommands: Commands = (program, cli) => {
     .command('run')
     .description('hand a task to a new agent, and wait for its report')
     .argument('[task...]', 'the task; without it, stdin')
-    .requiredOption('--verify, --verification <command>', 'the shell command that exits 0 when the task is done')
+    .option(
+      '--verify, --verification <command>',
+      'the shell command that exits 0 when the task is done; writers need it',
+    )
     .addOption(workspaceOption(cli))
     .option('--context <text>', 'background that the agent needs')
     .option('--file <path>', 'a file to read first; may be repeated', (file, files: string[] = []) => [...files, file])
@@ -21,10 +24,19 @@ export const runCommands: Commands = (program, cli) => {
     .option('--name <label>', 'a short label')
     .option('--max-steps <count>', 'ceiling on model calls', wholeNumber(1))
     .option('--isolation <mode>', ISOLATIONS.join(', '), oneOf(ISOLATIONS))
+    .option('--base <revision>', 'give the agent the diff from this git revision')
+    .option('--changes-of <agent>', "give the agent another's work and its diff")
     .option(...EDITS_CHECKS)
-    .action(async (words: string[], { file, maxSteps, editsChecks, ...options }) => {
+    .action(async (words: string[], { file, maxSteps, editsChecks, changesOf, ...options }) => {
       const task = await textFrom(words, 'task');
-      const request = { ...options, task, files: file, max_steps: maxSteps, edits_checks: editsChecks };
+      const request = {
+        ...options,
+        task,
+        files: file,
+        max_steps: maxSteps,
+        edits_checks: editsChecks,
+        changes_of: changesOf,
+      };
       await follow(cli, [await cli.agents().delegate(request)]);
     });
 

@@ -20,7 +20,8 @@ export const taskArguments = {
   task: z.string().describe('Self-contained: the goal, where to look and the constraints.'),
   verification: z
     .string()
-    .describe('Shell command that fails now and exits 0 only when the task is done. For a question, `true`.'),
+    .optional()
+    .describe('Shell command that fails now and exits 0 only when the task is done. Writers need it.'),
   name: z.string().optional().describe('A short label.'),
 };
 
@@ -38,6 +39,8 @@ export const sharedArguments = {
       'auto (default): in a private copy whose changes land at the end. worktree: they wait for glm_changes. none: in the folder itself, for a task whose product is ignored files.',
     ),
   edits_checks: z.boolean().optional().describe('Set when the task is meant to change existing tests.'),
+  base: z.string().optional().describe('Git revision: gives it the diff since then.'),
+  changes_of: z.string().optional().describe("Agent id: gives it that agent's work and diff."),
   wait_seconds: waitSeconds.describe('Wait this long for the report, to save a glm_await. Default 0.'),
 };
 

@@ -5,7 +5,7 @@ import { reportAfter, STARTS_WORK, waitSeconds } from './arguments.ts';
 export const continueAgent = defineTool({
   name: 'glm_continue',
   description:
-    'Send an agent a follow-up; it remembers its work. A busy agent is steered, and a failed one picks up where it stopped.',
+    'Send an agent a follow-up; it remembers its work. A busy agent is steered, a failed one resumes, and one in conflict resolves it.',
   annotations: STARTS_WORK,
   arguments: {
     agent_id: z.string(),

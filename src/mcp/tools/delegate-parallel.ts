@@ -5,15 +5,14 @@ import { STARTS_WORK, sharedArguments, taskArguments, undescribed } from './argu
 
 export const delegateParallel = defineTool({
   name: 'glm_delegate_parallel',
-  description:
-    'Start independent tasks at once, sharing the options of glm_delegate. ' +
-    'Each writer gets a worktree, to apply with glm_changes. Returns the runs in order.',
+  description: 'Start tasks at once, sharing the options of glm_delegate. Without apply, changes wait for glm_changes.',
   annotations: STARTS_WORK,
   arguments: {
     tasks: z
       .array(z.strictObject(undescribed(taskArguments)))
       .min(1)
       .max(LIMITS.parallelTasks, `takes at most ${LIMITS.parallelTasks} in one call, so split them over several`),
+    apply: z.boolean().optional().describe('Merge, resolve conflicts, verify and land; see merged.'),
     ...undescribed(sharedArguments),
   },
   async run(args, { agents, wait }) {
