@@ -1,6 +1,6 @@
 // Runs the main job from end to end: an MCP client, this server, the real claude and a scripted model.
 // With --live, the model is the one on your own account.
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
@@ -13,6 +13,7 @@ const PROJECT = {
   'package.json': '{ "type": "module", "scripts": { "test": "node sum.test.js" } }\n',
   'sum.js': 'export const sum = (a, b) => a - b;\n',
   'sum.test.js': "import assert from 'node:assert';\nimport { sum } from './sum.js';\n\nassert.equal(sum(2, 3), 5);\n",
+  'imports.js': "import fs from 'fs';\nimport os from 'os';\n",
   '.env': 'GREETING=hello\n',
 };
 const fix = inOrder(
@@ -27,6 +28,19 @@ const document = inOrder(
   edit('sum.js', 'export', '/** Adds two numbers. */\nexport'),
   'Added a doc comment to sum().',
 );
+const migrate = (name: string) =>
+  inOrder(read('imports.js'), edit('imports.js', `'${name}'`, `'node:${name}'`), `${name} now has the prefix.`);
+const resolve = inOrder(
+  bash(`printf "import %s from 'node:%s';\\n" fs fs os os > imports.js`),
+  'Kept the prefix on both imports.',
+);
+/** Each script, after the words in a prompt that call for it. */
+const SCRIPTS = Object.entries({
+  'conflict markers': resolve,
+  'import fs as': migrate('fs'),
+  'import os as': migrate('os'),
+  'doc comment': document,
+});
 
 const scratch = values.keep ? path.resolve(values.keep) : realpathSync(mkdtempSync(path.join(tmpdir(), 'gsa-demo-')));
 const [home, workspace] = [path.join(scratch, 'home'), path.join(scratch, 'project')];
@@ -34,7 +48,7 @@ for (const folder of [home, workspace]) mkdirSync(folder, { recursive: true });
 for (const [name, text] of Object.entries(PROJECT)) writeFileSync(path.join(workspace, name), text);
 
 const model = await startScriptedModel((request, response) =>
-  (request.prompt.includes('doc comment') ? document : fix)(request, response),
+  (SCRIPTS.find(([words]) => request.prompt.includes(words))?.[1] ?? fix)(request, response),
 );
 const env = values.live ? { GSA_CLAUDE_BIN: CLAUDE, ...process.env } : constructedEnv(home, model.url);
 const server = await connect({
@@ -74,6 +88,17 @@ try {
   console.log(`\n${changes[0].patch ?? 'Nothing changed.'}`);
   if (first.state !== 'completed' || second.state !== 'completed') throw new Error('A run did not complete.');
   console.log('Both runs completed, and verification passed.');
+
+  console.log('\nNow two agents edit neighbouring lines, so their work conflicts.');
+  const tasks = ['fs', 'os'].map((name) => ({
+    name,
+    task: `In imports.js, import ${name} as node:${name}. Leave the other import.`,
+    verification: `grep -q node:${name} imports.js`,
+  }));
+  const { merged } = await show('glm_delegate_parallel', { tasks, apply: true, wait_seconds: 600 });
+  if (merged.state !== 'completed') throw new Error('The merge did not complete.');
+  console.log(`\n${readFileSync(path.join(workspace, 'imports.js'), 'utf8')}`);
+  console.log('One call resolved the conflict, ran both checks and landed the result.');
 } catch (error) {
   console.error(error.message);
   process.exitCode = 1;

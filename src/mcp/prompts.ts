@@ -9,15 +9,14 @@ export interface Prompt {
 export const PROMPTS: Prompt[] = [
   {
     name: 'orchestrate',
-    description: 'Reach a goal by delegating every step: plan, fan out, review and apply.',
+    description: 'Reach a goal by delegating every step: plan, fan out, merge and review.',
     arguments: [{ name: 'goal', description: 'What should be achieved.', required: false }],
     text: ({ goal }) => `Reach the goal below by directing sub-agents. Delegate every step, and read only their reports.
 
-1. Plan. Ask a researcher (glm_delegate, profile researcher) which files are involved and how they are tested. Split the work into tasks that touch different files, each with a command that fails now and passes once the task is done.
-2. Fan out. Start independent tasks with glm_delegate_parallel and collect them with glm_await. Send dependent tasks afterwards.
-3. Repair. For a run that is not completed, say what is missing with glm_continue.
-4. Apply. Look at glm_changes diff, then apply. On a conflict, delegate that task again on the merged workspace and discard the old one.
-5. Review. Have a reviewer check the combined change, with the whole test suite as its verification. Delegate the fixes, or undo what is wrong.
+1. Plan. If you do not know which files are involved and how they are tested, ask a researcher (glm_delegate, profile researcher, no verification). Split the work into tasks, each with a command that fails now and passes once the task is done. They may share files.
+2. Fan out. Call glm_delegate_parallel with apply: true and wait_seconds. It merges the results, resolves conflicts, verifies the whole and lands it. While merged.state is working, call glm_await. Send dependent tasks afterwards.
+3. Repair. For a task in merged.left_out, or for merged.agent_id if the merge did not pass, say what is missing with glm_continue, and then apply it with glm_changes. After a conflict, glm_continue has the agent resolve it.
+4. Review. Start a reviewer with changes_of set to merged.agent_id, or with base for a whole branch. Delegate the fixes, or take the team's work back with one undo.
 
 Finish by telling the user what was verified and what was not.
 

@@ -99,6 +99,15 @@ test('a merged result that fails is repaired', async () => {
   expect(p.text('caller')).toBe('new\n');
 });
 
+test('a repair cannot gut a test that a task added', async () => {
+  const script = when('Verification failed with', 'echo true > test/new.sh');
+  const p = await product({ files: { name: 'old\n' }, script });
+  const adds = { task: plan('mkdir test; echo grep -q old name > test/new.sh'), verification: 'sh test/new.sh' };
+  const { merged } = await fanOut(p, [adds, CLASHING[1]]);
+  expect(merged).toMatchObject({ state: 'completed_unverified', checks_changed: ['test/new.sh'] });
+  expect(p.text('name')).toBe('old\n');
+});
+
 test("a task cannot undo another's check, and a merge that fails keeps each agent's work", async () => {
   const p = await product({ files: { name: 'old\n', 'check.sh': 'cmp caller name\n' } });
   const { runs, merged } = await fanOut(p, [
@@ -131,9 +140,9 @@ test.each(['killed', 'cancelled'])('a merge that is %s during a conflict loses n
 test("the wait returns for a permission during the merge, and the user's own conflict is resolved too", async () => {
   const script = (request) =>
     request.prompt.includes('conflict markers')
-      ? ([bash('git push origin main'), bash(RESOLVE)][request.step] ?? 'Resolved.')
+      ? ([bash('git checkout -- a.js'), bash(RESOLVE)][request.step] ?? 'Resolved.')
       : obedient(request);
-  const p = await product({ files: IMPORTS, script, env: { GSA_SUPERVISOR: 'parent' } });
+  const p = await product({ files: IMPORTS, script });
   const { runs } = await fanOut(p, [migrate('path', holdUntil('go'))], { wait_seconds: 0 });
   await p.reached('go');
   p.write({ 'a.js': 'import * as fs\nimport path\n' });

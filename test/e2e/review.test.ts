@@ -48,11 +48,12 @@ test('paths picks files for each action, and offset pages through a diff', async
     (await p.call('glm_changes', { action, agent_ids: [agent_id], ...more })).changes[0];
 
   const pages = [await change('diff', { paths: ['./src/'] })];
-  while (pages.at(-1).next_offset) pages.push(await change('diff', { paths: ['src'], offset: pages.at(-1).next_offset }));
+  while (pages.at(-1).next_offset)
+    pages.push(await change('diff', { paths: ['src'], offset: pages.at(-1).next_offset }));
   expect(pages.length).toBeGreaterThan(2);
   const added = pages.flatMap(({ patch }) => patch.match(/^\+\w+$/gm));
   expect(added).toEqual(Array.from({ length: 9000 }, (_, n) => `+${n + 1}`));
-  await expect(change('apply', { paths: ['typo'] })).rejects.toThrow(/changed nothing in typo/);
+  await expect(change('apply', { paths: ['typo'] })).rejects.toThrow(/nothing to apply in typo/);
 
   expect((await change('apply', { paths: [`${p.workspace}/a`, 'b'] })).files).toEqual(['a', 'b']);
   await change('discard', { paths: ['src'] });

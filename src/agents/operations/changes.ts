@@ -9,6 +9,7 @@ import type { CHANGE_ACTIONS } from '../../common/choices.ts';
 import { logFailure } from '../../common/debug.ts';
 import { messageOf, Refusal } from '../../common/errors.ts';
 import { oneLine } from '../../common/text.ts';
+import type { Step, Work } from '../../store/ledger.ts';
 import type { AgentRecord } from '../../store/records.ts';
 import { LIMITS } from '../limits.ts';
 import type { Uses } from '../parts.ts';
@@ -133,15 +134,14 @@ async function discard(
   return { state: 'discarded' };
 }
 
-function checkPaths({ ledger, agent }: AgentChanges, paths: Paths): void {
-  const steps = [...ledger.waiting, ...ledger.landed, ...(ledger.undone ? [ledger.undone] : [])];
-  const files = [
-    ...steps.flatMap(({ edits }) => edits.map((edit) => edit.path)),
-    ...ledger.waiting.flatMap((work) => work.large),
-  ];
+function checkPaths({ ledger, agent }: AgentChanges, action: ChangeAction, paths: Paths): void {
+  const { waiting, landed, undone } = ledger;
+  const otherwise = { diff: landed, apply: undone ? [undone] : landed, discard: [], undo: landed }[action];
+  const steps: (Step & Partial<Work>)[] = waiting.length > 0 && action !== 'undo' ? waiting : otherwise;
+  const files = steps.flatMap(({ edits, large = [] }) => [...edits.map((edit) => edit.path), ...large]);
   if (!paths || files.some((file) => isAmong(paths, file))) return;
   throw new Refusal(
-    `Agent ${agent.id} changed nothing in ${oneLine(paths.map(toText).join(', '), 200)}. In paths, name files or folders that diff lists, without wildcards.`,
+    `Agent ${agent.id} has nothing to ${action} in ${oneLine(paths.map(toText).join(', '), 200)}. In paths, name files or folders that diff lists, without wildcards.`,
   );
 }
 
@@ -151,7 +151,7 @@ async function act(parts: Parts, target: AgentRecord, request: Request, budget: 
   const paths = pathsIn(target.workspace, request.paths);
   if (action === 'diff') {
     const page = await diffPage(parts, target, { paths, offset, room: Math.floor(budget * 0.65) });
-    checkPaths(parts.projects.changesOf(target), paths);
+    checkPaths(parts.projects.changesOf(target), action, paths);
     return { ...page, ...filesWithin(page.files, budget) };
   }
   const { agent, release } = await parts.recovery.holdIdleAgent(id, { evenIfUnrecorded: action === 'discard' });
@@ -159,7 +159,7 @@ async function act(parts: Parts, target: AgentRecord, request: Request, budget: 
     if (agent.format === 1)
       throw new Refusal(`Agent ${id} could not be migrated. Free some disk space, and try again.`);
     const changes = parts.projects.changesOf(agent);
-    checkPaths(changes, paths);
+    checkPaths(changes, action, paths);
     const report = await { apply, undo, discard }[action](parts, changes, { ...agent, paths }, budget);
     if (report.state !== 'applied' && report.state !== 'undone') return report;
     // The packages that it installed in its copy belong to work that has now moved.

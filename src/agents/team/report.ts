@@ -18,9 +18,9 @@ export function mergedReport(parts: Uses<'store' | 'runner'>, team: TeamRecord) 
   const { store } = parts;
   const { state } = team;
   const asking = state === 'working' ? askingIn(parts, [team.id]) : undefined;
-  const merger = state !== 'working' && team.merger ? store.findAgent(team.merger) : undefined;
+  const merger = team.merger ? store.findAgent(team.merger) : undefined;
   const number = team.runs.filter((id) => id.startsWith(`${team.merger}-`)).length;
-  const run = merger && store.findRun({ agentId: merger.id, number });
+  const run = state === 'working' ? undefined : merger && store.findRun({ agentId: merger.id, number });
   const checked = run && runReport(run, { unapplied: false, closed: false }, TEXT_ROOM);
   const next = {
     working: asking ? 'Allow or deny the call with glm_respond.' : 'glm_await',
