@@ -99,11 +99,17 @@ test('a merged result that fails is repaired', async () => {
   expect(p.text('caller')).toBe('new\n');
 });
 
-test('a repair cannot gut a test that a task added', async () => {
-  const script = when('Verification failed with', 'echo true > test/new.sh');
+test.each([
+  { by: 'repair', phrase: 'Verification failed with', more: '' },
+  { by: 'resolution', phrase: 'conflict markers', more: 'echo $RANDOM$RANDOM > both' },
+])('a $by cannot gut a test that a task added', async ({ phrase, more }) => {
+  const script = when(phrase, 'echo true > test/new.sh; rm -f both');
   const p = await product({ files: { name: 'old\n' }, script });
-  const adds = { task: plan('mkdir test; echo grep -q old name > test/new.sh'), verification: 'sh test/new.sh' };
-  const { merged } = await fanOut(p, [adds, CLASHING[1]]);
+  const adds = {
+    task: plan(`mkdir test; echo grep -q old name > test/new.sh; ${more}`),
+    verification: 'sh test/new.sh',
+  };
+  const { merged } = await fanOut(p, [adds, { ...CLASHING[1], task: plan(`echo new > name; ${more}`) }]);
   expect(merged).toMatchObject({ state: 'completed_unverified', checks_changed: ['test/new.sh'] });
   expect(p.text('name')).toBe('old\n');
 });

@@ -130,14 +130,16 @@ export class TeamMerge implements Disposable {
     const rebased = await rebase(changes, beneath);
     const joined = combine([beneath, rebased]);
     const works = rebased.conflicts.length > 0 ? await this.#handBack(member, joined, rebased) : undefined;
-    const all = works ? combine(works) : joined;
-    await gathered.objects.copyFrom(changes.objects, contentsOf([all]));
+    // The resolution is a step of its own, so that an edit to another task's new test shows.
+    const resolution = combine(works?.filter((work) => !work.isCarried) ?? []);
+    await gathered.objects.copyFrom(changes.objects, contentsOf([rebased, resolution]));
 
-    const large = new Set(gathered.ledger.waiting.flatMap((work) => work.large));
+    const taken = gathered.ledger.waiting.flatMap((work) => work.large);
+    const large = new Set<string>();
     for (const work of works ?? own) {
       const folder = changes.left(work.run, 'large');
       for (const file of work.large.filter((each) => statAt(folder, each))) {
-        if (large.has(file)) throw new Refusal(`Two tasks made ${toText(file)}, which is too large to merge.`);
+        if (taken.includes(file)) throw new Refusal(`Two tasks made ${toText(file)}, which is too large to merge.`);
         linkOrCopy(onDisk(folder, file), gathered.left(1, 'large'), file);
         large.add(file);
       }
@@ -145,7 +147,8 @@ export class TeamMerge implements Disposable {
       if (existsSync(bundles))
         this.#note(`The commits of ${labelOf(member.agent)} do not land, only their files. They are in ${bundles}`);
     }
-    gathered.update(() => ({ waiting: [carried(1, all, { large: [...large] })] }));
+    const steps = [carried(1, rebased, { large: [...large] }), carried(1, resolution)];
+    gathered.update(({ waiting }) => ({ waiting: [...waiting, ...steps] }));
   }
 
   /** Has a member resolve its conflicts. Gives the team's work so far, and leaves the member with its own again. */
