@@ -37,8 +37,8 @@ test('the generated reference is up to date', async () => {
   expect(await script('scripts/reference.ts', '--check')).toMatchObject({ exitCode: 0, stderr: '' });
 });
 
-test('the demo fixes a test, meets a denial and follows up', async () => {
+test('the demo fixes a test, meets a denial, follows up and merges a fan-out', async () => {
   const { exitCode, stdout } = await script('scripts/demo.ts');
   expect(exitCode).toBe(0);
-  expect(stdout).toMatch(/SCRIPTED.*"denied":1.*refused.*cat \.env.*Both runs completed/s);
+  expect(stdout).toMatch(/SCRIPTED.*"denied":1.*refused.*cat \.env.*Both runs completed.*resolved the conflict/s);
 });

@@ -4,7 +4,7 @@ import { permissionOf } from '../run/state.ts';
 import { runIdOf } from '../store/ids.ts';
 import type { RunRecord } from '../store/records.ts';
 import { type Cli, EXIT } from './context.ts';
-import { renderRun } from './render.ts';
+import { renderMerged, renderRun } from './render.ts';
 import { indent, remark, StatusLine } from './terminal.ts';
 
 /** Whether the person at the terminal allows a call. It stops asking when their input ends or the run stops waiting. */
@@ -52,8 +52,10 @@ export async function follow(
     await answer(agents, asking);
   }
   const reports = runs.map((run) => agents.reportRun(run));
+  const merges = [...new Set(reports.flatMap(({ merged }) => (merged ? renderMerged(merged) : [])))];
+  const unmerged = until === 'any' ? undefined : reports.find(({ merged }) => merged && merged.state !== 'completed');
   cli.output(reports.length === 1 ? (reports[0] ?? {}) : agents.reportRuns(runs), () =>
-    reports.map(renderRun).join('\n\n'),
+    [...reports.map(renderRun), ...merges].join('\n\n'),
   );
   const judged =
     until === 'any' && runs.some((run) => run.state !== 'working')
@@ -61,5 +63,9 @@ export async function follow(
       : runs;
   const hasConflict = reports.some((report) => report.conflicts.length > 0);
   process.exitCode =
-    EXIT[judged.find((run) => run.state !== 'completed')?.state ?? (hasConflict ? 'failed' : 'completed')];
+    EXIT[
+      judged.find((run) => run.state !== 'completed')?.state ??
+        unmerged?.merged?.state ??
+        (hasConflict ? 'failed' : 'completed')
+    ];
 }

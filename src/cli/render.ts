@@ -1,5 +1,6 @@
 import type { EventReport } from '../agents/reports/events.ts';
 import type { RunReport } from '../agents/reports/run-report.ts';
+import type { MergedReport } from '../agents/team/report.ts';
 import type { Usage } from '../relay/usage.ts';
 import { indent } from './terminal.ts';
 
@@ -50,6 +51,17 @@ export function renderRun(run: RunReport): string {
     run.next && `next: ${forCli(run.next)}`,
   );
 }
+
+export const renderMerged = (merged: MergedReport): string =>
+  lines(
+    `merged: ${merged.state}`,
+    merged.error && forCli(merged.error),
+    merged.changed_files.length > 0 && `changed: ${merged.changed_files.join(', ')}`,
+    merged.verification?.output_tail && indent(merged.verification.output_tail),
+    ...merged.left_out.map((task) => `left out: ${task}`),
+    ...merged.notes.map((note) => `note: ${forCli(note)}`),
+    merged.next && `next: ${forCli(merged.next)}`,
+  );
 
 /** An event as a heading and the text that goes under it. */
 export function eventParts(event: EventReport): [heading: string, body?: string] {

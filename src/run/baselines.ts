@@ -50,7 +50,10 @@ export class Baselines {
     if (!this.#isWanted(run, site)) return undefined;
     const stop = new AbortController();
     const signal = AbortSignal.any([stop.signal, run.endSignal]);
-    const waiting = combine(changes.ledger.waiting);
+    // What was carried into this run, such as a team's work or conflict markers, is part of what is judged.
+    const earlier = changes.ledger.waiting.filter((work) => work.run < run.record.number);
+    const variant = earlier.length < changes.ledger.waiting.length ? run.id : '';
+    const waiting = combine(earlier);
     let onCopied = () => {};
     const copied = new Promise<void>((resolve) => {
       onCopied = resolve;
@@ -69,7 +72,7 @@ export class Baselines {
     };
     const find = async () => {
       await begun;
-      const file = this.#fileFor(run, site, recorder);
+      const file = this.#fileFor(run, site, recorder, variant);
       if (!file) return undefined;
       const aborted = new Promise<undefined>((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
       // Another run's check ends with that run, and then this one takes it over.
@@ -106,7 +109,7 @@ export class Baselines {
   }
 
   /** Named for all that the result depends on: the latest snapshot, what that leaves out, the command and the settings. */
-  #fileFor(run: Run, { copy }: Site, { snapshots }: Recorder): string | undefined {
+  #fileFor(run: Run, { copy }: Site, { snapshots }: Recorder, variant = ''): string | undefined {
     if (!snapshots?.latest) return undefined;
     const { settings, layout } = this.parts.machine;
     const untracked = snapshots.latest.untracked.flatMap(([entry, kind]) => {
@@ -115,7 +118,7 @@ export class Baselines {
     });
     const installer = copy?.state.installed.length ? run.agent.id : '';
     const key = shortHash(JSON.stringify([snapshots.latest.tree, untracked, installer, run.command, settings.env]));
-    return path.join(layout.workspace(run.agent.workspace).baselines, `${key}.json`);
+    return path.join(layout.workspace(run.agent.workspace).baselines, `${key}${variant}.json`);
   }
 
   #save(file: string, result: Verification): Verification {

@@ -1,4 +1,3 @@
-import { combine } from '../changes/edits.ts';
 import type { Recorder } from '../changes/recorder.ts';
 import { oneLine, tail } from '../common/text.ts';
 import { withheldVariables } from '../secrets/environment.ts';
@@ -11,6 +10,8 @@ import { anyRan, describeFailure, unearned, withheldAdvice } from '../verify/ver
 import { versionsOf } from '../verify/versions.ts';
 import type { Baseline, Baselines } from './baselines.ts';
 import { logCheck, runCheck } from './check.ts';
+import { markerFinding } from './conflicts.ts';
+import { judgedWork } from './judged-work.ts';
 import { type Doubts, type RecheckParts, recheck } from './recheck.ts';
 import type { Run } from './run.ts';
 import { changedEvent } from './turn.ts';
@@ -46,7 +47,10 @@ function unacceptedRuns(earlier: RunRecord[], { command }: RunRecord): RunRecord
 
 async function findDoubts(run: Run, { site, changes, recorder }: ExamineParts, since: number): Promise<Doubts> {
   const { landed, waiting } = changes.ledger;
-  const work = combine([...landed, ...waiting].filter((step) => step.run >= since));
+  const work = judgedWork(
+    [...landed, ...waiting].filter((step) => step.run >= since),
+    run.command,
+  );
   const versions = versionsOf(changes.objects, work, run.agent.workspace, site.workFolder);
   const startedAt = recorder.snapshots?.first?.takenAt;
   const dependencies = site.copy && startedAt ? await editedDependencies(site.copy, startedAt) : [];
@@ -119,6 +123,8 @@ export async function examine(run: Run, parts: ExamineParts): Promise<Finding> {
   const advice = withheldAdvice(checked.tests, withheldVariables(machine.settings.env, machine.environment));
   if (advice) run.note(advice);
 
+  const markers = await markerFinding(parts.changes);
+  if (markers) return markers;
   if (!checked.passed) return { kind: 'failed', reason: judged.reason, verification };
   const reason = judged.reason ?? idleReason(parts, [record, ...earlier], start);
   return reason ? { kind: 'unearned', reason } : { kind: 'passed' };

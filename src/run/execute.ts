@@ -173,15 +173,17 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   return run.endSignal.aborted && !Halt.from(run.endSignal.reason).reason ? Halt.cancelled().ending : ending;
 }
 
-/** Judges the agent's work again, for a caller who accepts its edits to the checks. */
+/** Judges the agent's work again, after a merge or for a caller who accepts its edits to the checks. */
 async function verifyOnly(run: Run, parts: ExamineParts): Promise<Ending> {
   run.steerable = false;
   run.inbox.length = 0;
   run.emit({ type: 'answered', result: run.standingAnswer ?? '' });
-  run.note('The edits were accepted and verified again, without a turn of the model.');
-  await parts.recorder.beginTurn();
-  await parts.recorder.endTurn();
-  return endingOf(await examine(run, parts));
+  const { site, recorder, changes, baselines } = parts;
+  await recorder.beginTurn();
+  await recorder.endTurn();
+  const isMerge = run.record.number === 1;
+  await using baseline = isMerge ? baselines.start(run, site, recorder, changes, Promise.resolve()) : undefined;
+  return endingOf(await examine(run, { ...parts, baseline }));
 }
 
 /** Has the child do the work, and gives how that ended. Never rejects: whatever goes wrong becomes the ending. */

@@ -3,6 +3,7 @@ import { CopyRecorder } from '../changes/copy/copy-recorder.ts';
 import { InPlaceRecorder } from '../changes/in-place-recorder.ts';
 import type { Projects } from '../changes/projects.ts';
 import { NOTHING_RECORDED, type Recorder } from '../changes/recorder.ts';
+import { impose } from '../changes/write.ts';
 import { lazy } from '../common/lazy.ts';
 import type { Claims } from '../store/claims.ts';
 import { findDenied } from './denied.ts';
@@ -44,13 +45,16 @@ export class Sites {
 
   async recorder(site: Site, run: { number: number; lands: boolean }, signal: AbortSignal): Promise<Recorder> {
     const { agent, copy } = site;
+    const changes = this.projects.changesOf(agent);
+    const { shown } = changes.ledger;
     // In place, only a sandbox makes sure that a read-only agent changes nothing.
     if (site.readOnly && (copy || site.sandbox.kind !== 'none'))
       return unrecorded(
-        lazy(() => this.fill(site, signal)),
+        lazy(() =>
+          this.fill(site, signal).then(() => copy && shown && impose(changes.objects, site.workFolder, shown)),
+        ),
         copy,
       );
-    const changes = this.projects.changesOf(agent);
     if (copy) return new CopyRecorder(changes, copy, run, () => this.copies.fill(copy, signal));
     return new InPlaceRecorder(
       changes,

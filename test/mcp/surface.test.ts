@@ -14,7 +14,7 @@ test('the tools and instructions fit in 8,000 characters, and only those that re
     'glm_transcript',
   ]);
   expect(tools[0].inputSchema).toMatchObject({
-    required: ['task', 'verification'],
+    required: ['task'],
     properties: { profile: { enum: expect.arrayContaining(['reviewer']) } },
   });
 });

@@ -57,6 +57,7 @@ function fateOf({ waiting, landed, undone, discarded }: Ledger) {
 async function entryOf({ store, recovery }: Uses<'store' | 'recovery'>, agent: AgentRecord, workspace: string) {
   const latest = await recovery.currentRun({ agentId: agent.id, number: agent.runs });
   const runs = [...store.runsBackwards(agent.id, agent.runs - 1), latest];
+  const ledger = store.ledger(agent.id);
   return {
     agent_id: agent.id,
     name: agent.name,
@@ -67,7 +68,7 @@ async function entryOf({ store, recovery }: Uses<'store' | 'recovery'>, agent: A
     finish_reason: finishReasonOf(latest),
     when: ago(latest.state === 'working' ? latest.createdAt : latest.activeAt),
     workspace: agent.workspace === workspace ? undefined : agent.workspace,
-    changes: fateOf(store.ledger(agent.id)),
+    changes: fateOf(ledger) ?? (ledger.mergedInto && fateOf(store.ledger(ledger.mergedInto))),
     closed: store.isClosed(agent.id) || undefined,
     usage: usageReport(sumUsage(runs.map((run) => run.usage))),
   };

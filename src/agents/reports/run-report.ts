@@ -48,7 +48,7 @@ function nextStep(run: RunRecord, { unapplied, closed }: Standing, tight: boolea
       'Guide it with glm_continue, or fix the rest yourself.',
     unapplied &&
       (run.conflicts
-        ? 'Nothing landed, as the workspace has other edits in the conflicts. The work is kept: with glm_changes, diff it, apply it once those edits are out of the way, or discard it.'
+        ? 'Nothing landed, as the workspace has other edits in the conflicts. The work is kept: glm_continue has the agent resolve them, and glm_changes shows or discards it.'
         : 'The changes wait: apply or discard them with glm_changes.'),
     run.blocked && 'To let agents reach a blocked host, name it in GSA_NETWORK.',
     head(installAdvice(run.install) ?? '', 400),
