@@ -14,6 +14,8 @@ import {
   unsupported,
   userMessage,
 } from './protocol.ts';
+import { answerToolRequest, parseToolRequest, TOOL_SERVER } from './tool-server.ts';
+import { isServed } from './tools.ts';
 
 const LINE_LIMIT = 32 * 2 ** 20;
 const START_TIMEOUT_MS = 60_000;
@@ -24,6 +26,8 @@ export type Activity = Extract<ChildEvent, { type: 'message' | 'call' | 'result'
 export interface TurnListener {
   /** Decides a tool call before it runs. A rejection denies it. */
   permit(call: ToolCall): Promise<Permission>;
+  /** Carries out a permitted call of a tool that the server supplies. A rejection is the tool's error. */
+  serve?(call: ToolCall): Promise<string>;
   /** Must not throw. */
   observe(activity: Activity): void;
 }
@@ -37,6 +41,8 @@ export interface TurnEnd {
 interface Turn {
   listener: TurnListener;
   unanswered: Set<string>;
+  /** The permitted calls that `serve` has yet to carry out, by id. */
+  toServe: Map<string, ToolCall>;
   resolve(end: TurnEnd): void;
 }
 
@@ -52,6 +58,7 @@ export class Child {
   constructor(
     private readonly tree: ProcessTree,
     systemPrompt: string,
+    readonly tools: string[] = [],
   ) {
     const lines = new LineSplitter(LINE_LIMIT, (line, whole) => this.#onLine(line, whole));
     tree.stdout.on('data', (chunk: Buffer) => lines.push(chunk));
@@ -62,7 +69,8 @@ export class Child {
       const exit = `claude exited with ${signal ?? `code ${code}`}. ${this.#complaint()}`.trim();
       this.#fail(error ? `claude could not be started: ${error}.` : exit);
     });
-    this.#send(initialize(systemPrompt));
+    const hello = initialize(systemPrompt);
+    this.#send({ ...hello, request: { ...hello.request, sdkMcpServers: [TOOL_SERVER] } });
   }
 
   get alive(): boolean {
@@ -73,7 +81,7 @@ export class Child {
   turn(text: string, listener: TurnListener, messageId?: string): Promise<TurnEnd> {
     if (this.#stopped) return Promise.resolve({ kind: 'crash', text: `claude is not running. ${this.#complaint()}` });
     return new Promise((resolve) => {
-      this.#turn = { listener, unanswered: new Set(), resolve };
+      this.#turn = { listener, unanswered: new Set(), toServe: new Map(), resolve };
       this.steer(text, messageId);
     });
   }
@@ -127,7 +135,9 @@ export class Child {
   }
 
   #onLine(line: string, whole: boolean): void {
-    if (whole) for (const event of parseLine(line)) this.#onEvent(event);
+    const request = whole && parseToolRequest(line);
+    if (request) void answerToolRequest(request, this.tools, (id) => this.#serve(id)).then((to) => this.#send(to));
+    else if (whole) for (const event of parseLine(line)) this.#onEvent(event);
     // Junk and a message can be done without. A lost request or result would leave both sides waiting.
     else if (/^\{(?!"type":"(user|assistant|system)")/.test(line)) this.#fail('claude sent a line of over 32 MB.');
   }
@@ -149,7 +159,17 @@ export class Child {
     const decided = this.#turn?.listener.permit(call) ?? Promise.reject(new Error('no run is in progress'));
     const permission = await decided.catch((error) => ({ allow: false, reason: `Denied: ${messageOf(error)}` }));
     await this.#marked;
+    if (permission.allow && isServed(call.tool)) this.#turn?.toServe.set(call.id, call);
     if (!this.#stopped) this.#send(permissionAnswer(requestId, call, permission));
+  }
+
+  /** What runs is the call that was permitted, once, whatever the request says of it. */
+  async #serve(id: string): Promise<string> {
+    const { toServe, listener } = this.#turn ?? {};
+    const call = toServe?.get(id);
+    toServe?.delete(id);
+    if (!call || !listener?.serve) throw new Error('This call did not pass the guard.');
+    return listener.serve(call);
   }
 
   #onEnd({ text, failed, answered }: Extract<ChildEvent, { type: 'end' }>): void {

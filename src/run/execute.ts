@@ -7,6 +7,7 @@ import type { AgentChanges } from '../changes/agent-changes.ts';
 import type { Recorder } from '../changes/recorder.ts';
 import type { ToolCall } from '../child/protocol.ts';
 import { maskSessions } from '../child/session-files.ts';
+import { withAlternatives } from '../child/tools.ts';
 import { debug } from '../common/debug.ts';
 import type { Lease, Relay } from '../relay/relay.ts';
 import type { Claims } from '../store/claims.ts';
@@ -19,14 +20,18 @@ import type { Children, Session } from './children.ts';
 import { type ExamineParts, examine } from './examine.ts';
 import { type GateParts, gateFor } from './gate.ts';
 import { Halt } from './halt.ts';
+import { instructionsAt } from './instructions.ts';
 import { planLaunch } from './launch.ts';
-import { openingMessage } from './opening.ts';
+import { namedFiles } from './named-files.ts';
+import { openingMessage, termsOf } from './opening.ts';
 import { baselineNotice, wrapUpNotice } from './prompts.ts';
 import type { Run } from './run.ts';
+import { resolveAt, servedTools } from './served.ts';
 import type { Site } from './site.ts';
 import type { Sites } from './sites.ts';
 import { condense } from './summary.ts';
 import { askSupervisor } from './supervisor.ts';
+import { pathsOf } from './touched.ts';
 import { takeTurn } from './turn.ts';
 import { endingOf, work } from './work.ts';
 
@@ -69,21 +74,21 @@ function attend(run: Run, children: Children, session: Session, claudeHome: stri
 }
 
 /** Opens the relay to the child for this run, and meters what it uses. */
-function openLease(run: Run, relay: Relay, token: string, maxSteps: number, recorder: Recorder): Lease & Disposable {
+function openLease(run: Run, relay: Relay, session: Session, maxSteps: number, recorder: Recorder): Lease & Disposable {
   const meter = () => {
     for (const note of lease.notes) run.note(note);
     const { usage, byModel, tokensPerSecond, switched, provider } = lease;
     const model = switched || provider === 'nim' ? lease.model : undefined;
     run.emit({ type: 'metered', usage: { ...usage }, usageByModel: structuredClone(byModel), tokensPerSecond, model });
   };
-  const lease = relay.open(token, {
+  const lease = relay.open(session.token, {
     provider: run.agent.provider,
     model: run.agent.model,
     maxSteps,
-    redact: (text) => run.redactor.redact(text),
+    redact: (text) => withAlternatives(run.redactor.redact(text), session.child.tools),
     // The child asks the model only when its calls have finished. What changes while the model thinks is not its work.
     beforeRequest: async () => recorder.afterCall?.().catch((error) => run.halt(Halt.from(error))),
-    // Claude Code tries an edit on the file before it asks for permission, so the copy must be complete by then.
+    // Claude Code looks at a file before it asks for permission, so the copy must be complete by then.
     beforeReply: () => run.turnBegun,
     onProgress: meter,
     onWait: (activity) => run.emit({ type: 'activity', activity }),
@@ -98,16 +103,25 @@ function openLease(run: Run, relay: Relay, token: string, maxSteps: number, reco
 }
 
 /** Waits a little for the baseline, and then has what the child should know reach it as it works. */
-async function openBriefing(run: Run, ceilings: Ceilings, baseline: Baseline | undefined, isShared: boolean) {
+async function openBriefing(
+  run: Run,
+  site: Site,
+  ceilings: Ceilings,
+  baseline: Baseline | undefined,
+  isShared: boolean,
+) {
+  const instructions = instructionsAt(site);
+  instructions.atStart();
   const unsent: string[] = [];
   const ready = baseline?.result.then((result) => result && unsent.push(baselineNotice(result)));
   if (ready) await Promise.race([ready, sleep(BASELINE_WAIT_MS, undefined, { ref: false }), once(run.signal, 'abort')]);
   let isWarned = false;
   return {
-    first: unsent.splice(0),
-    async beforeCall({ tool }: ToolCall): Promise<string[]> {
+    first: [...unsent.splice(0), ...instructions.around(run.files.map((file) => resolveAt(site, site.localise(file))))],
+    async beforeCall(call: ToolCall): Promise<string[]> {
       // On a shared loopback, the child's servers and the baseline's would answer each other's tests.
-      if (isShared && tool === 'Bash') await ready;
+      if (isShared && call.tool === 'Bash') await ready;
+      unsent.push(...instructions.around(pathsOf(call, site.scope)));
       if (!isWarned && ceilings.isNear && ceilings.stepsLeft > 0) {
         isWarned = true;
         unsent.push(wrapUpNotice(ceilings.stepsLeft));
@@ -135,7 +149,7 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   signal.throwIfAborted();
   const session = await children.checkOut(agent.id, record.number, launch);
   await using _child = attend(run, children, session, site.folders.claudeHome);
-  using lease = openLease(run, await machine.relay(), session.token, ceilings.maxSteps, recorder);
+  using lease = openLease(run, await machine.relay(), session, ceilings.maxSteps, recorder);
   ceilings.lease = lease;
 
   // The copy is made while the child starts and the model thinks about its first step.
@@ -144,7 +158,10 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   await using _begun = { [Symbol.asyncDispose]: () => begun };
   await using baseline = baselines.start(run, site, recorder, changes, begun);
   const firstTurn = [Promise.all([begun, inPlace && baseline?.copied])];
-  const { first, beforeCall } = await openBriefing(run, ceilings, baseline, sharesServices(site));
+  const [{ first, beforeCall }, contents] = await Promise.all([
+    openBriefing(run, site, ceilings, baseline, sharesServices(site)),
+    run.files.length > 0 ? begun.then(() => namedFiles(machine, run, site)) : [],
+  ]);
 
   const begin = () => firstTurn.pop() ?? beginTurn();
   const turnParts = {
@@ -156,6 +173,7 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
     summaryTokens,
     begin,
     beforeCall,
+    serve: servedTools(machine, run, site),
   };
   const messageIds = [record.messageId];
   const steps = {
@@ -164,7 +182,9 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
     mayGoOn: () => !signal.aborted && ceilings.stepsLeft > 0,
     repairRounds: site.readOnly ? 0 : repairRounds,
   };
-  const ending = await work(run, steps, [openingMessage(store, run, site, session), ...first].join('\n\n'));
+  const terms = termsOf(machine.settings, run, site, ceilings.maxSteps);
+  const opening = [openingMessage(store, run, site, session), terms, ...contents, ...first];
+  const ending = await work(run, steps, opening.join('\n\n'));
 
   const hasWorked = run.record.changedCount > 0 || changes.ledger.waiting.some((work) => work.run === record.number);
   if (record.number > 1 && !site.readOnly && !hasWorked) run.note('Nothing changed in this run.');

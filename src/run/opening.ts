@@ -1,6 +1,10 @@
+import path from 'node:path';
+import { findRepository, readSmall } from '../git/repository.ts';
+import type { Settings } from '../settings/settings.ts';
 import type { Store } from '../store/store.ts';
+import { commandTimeMs } from './ceilings.ts';
 import type { Session } from './children.ts';
-import { movedNotice, verificationNotice } from './prompts.ts';
+import { movedNotice, termsNotice, verificationNotice } from './prompts.ts';
 import type { Run } from './run.ts';
 import type { Site } from './site.ts';
 
@@ -20,4 +24,17 @@ export function openingMessage(store: Store, run: Run, site: Site, session: Sess
   const messages = [...missed, ...run.inbox.splice(0)];
   const said = [...messages, verificationNotice(site.localiseCommand(run.command))].join('\n\n');
   return lastCwd && lastCwd !== site.cwd ? `${said}\n\n${movedNotice(site.cwd)}` : said;
+}
+
+/** What differs from run to run. In the system prompt, it would have the waiting child replaced. */
+export function termsOf(settings: Settings, run: Run, site: Site, maxSteps: number): string {
+  const repository = findRepository(site.agent.workspace, settings.home);
+  const head = repository && readSmall(path.join(repository.gitDir, 'HEAD'));
+  return termsNotice({
+    maxSteps,
+    commandSeconds: settings.allowShell ? Math.ceil(commandTimeMs(settings) / 1000) : undefined,
+    // A repository that keeps its refs in a reftable has `.invalid` here.
+    branch: /^ref: refs\/heads\/([^.\s]\S{0,200})$/m.exec(head ?? '')?.[1],
+    editsChecks: site.readOnly ? undefined : run.record.editsChecks === true,
+  });
 }

@@ -17,19 +17,22 @@ export function systemPrompt({ profile, readOnly, isCopy, shell, instructions }:
   return [
     `${PROFILES[profile].persona} Nobody can answer questions: make a sensible assumption and state it.`,
     '\nTools (there are no others):',
-    '- Read reads a file.',
-    writes &&
-      '- Edit replaces old_string, which must match exactly once. To create a file, call Edit with an empty old_string.',
+    '- Read reads a file. Grep searches the contents of files, and Glob finds files by name.',
+    writes && '- Edit replaces old_string, which must match exactly once. Write creates a file, or replaces all of it.',
     shell &&
-      '- Bash runs a command, always starting in the working folder. Search with grep and find. ' +
+      '- Bash runs a command, always starting in the working folder. ' +
         'Keep scratch files in $TMPDIR. Start a server with `command > "$TMPDIR/log" 2>&1 & echo $! > "$TMPDIR/x.pid"`, ' +
         'and stop it with `kill $(cat "$TMPDIR/x.pid")`. Whatever still runs when you answer is ended.',
     '\nRules:',
+    '- Each reply is one step of a limited number. Put all the calls that do not depend on each other in one reply.',
+    writes && shell && '- Make the same change to many files with one script, not with a call for each file.',
+    shell && '- Run a build or a test suite in the foreground and let it finish, rather than polling it.',
     readOnly && '- The working folder is read-only. Do not try to change it.',
     writes &&
       isCopy &&
       '- You work in a private copy. Changes to installed packages, build output and existing ignored files stay in it.',
-    writes && '- Read a file before you edit it. Make the smallest change that does the task.',
+    writes &&
+      '- Read a file before you edit it, unless you wrote it or were given its contents. Make the smallest change that does the task.',
     writes && '- Do not weaken, skip or delete tests to make them pass. Do not commit unless asked.',
     writes && shell && '- Run the verification command before you finish, and fix what it shows.',
     '- Stay in the working folder. If a call is denied, do what the denial suggests; do not look for a way around it.',
@@ -57,6 +60,26 @@ export const followUpPrompt = (message: string): string => `Follow-up:\n${messag
 
 export const verificationNotice = (command: string): string =>
   `When you finish, this verification command is run:\n${command}`;
+
+export interface Terms {
+  maxSteps: number;
+  commandSeconds?: number;
+  branch?: string;
+  /** Absent for an agent that edits nothing. */
+  editsChecks?: boolean;
+}
+
+export const termsNotice = ({ maxSteps, commandSeconds, branch, editsChecks }: Terms): string =>
+  [
+    `You have ${maxSteps} steps, your final report included.`,
+    commandSeconds && `A command is stopped after ${commandSeconds} s, unless its call sets a timeout.`,
+    branch && `The git branch is ${branch}.`,
+    editsChecks === true && 'You may edit existing tests where the task calls for it.',
+    editsChecks === false &&
+      'You may add tests, but the verification must also pass with the existing tests and their settings unedited.',
+  ]
+    .filter(Boolean)
+    .join(' ');
 
 export const movedNotice = (cwd: string): string =>
   `The working folder is now ${cwd}. Paths from earlier no longer apply, and files may differ: read them again.`;

@@ -20,6 +20,10 @@ export interface Assignment {
   /** The verification as given. The record has it without secrets. */
   command: string;
   editsChecks: boolean;
+  /** Paths whose contents go into the first message. */
+  files?: string[];
+  /** This run's ceiling on steps, in place of the agent's. */
+  maxSteps?: number;
   redactor: Redactor;
   /** True for the tasks of a parallel call. */
   inTeam: boolean;
@@ -32,6 +36,8 @@ export interface Assignment {
 export class Run {
   readonly id: string;
   readonly standingAnswer?: string;
+  readonly files: string[];
+  readonly maxSteps?: number;
   command: string;
   redactor: Redactor;
   /** Messages from the parent that the child has yet to get. */
@@ -61,7 +67,7 @@ export class Run {
   constructor(
     readonly agent: AgentRecord,
     record: RunRecord,
-    { command, redactor, standingAnswer }: Assignment,
+    { command, redactor, standingAnswer, files = [], maxSteps = agent.maxSteps }: Assignment,
     private readonly store: Store,
     private readonly onChange: (run: Run) => void,
   ) {
@@ -70,6 +76,8 @@ export class Run {
     this.command = command;
     this.standingAnswer = standingAnswer;
     this.redactor = redactor;
+    this.files = files;
+    this.maxSteps = maxSteps;
   }
 
   get record(): RunRecord {
@@ -150,6 +158,11 @@ export class Run {
   steer(text: string): void {
     this.log({ type: 'prompt', from: 'parent', text });
     if (!this.deliver?.(text)) this.inbox.push(text);
+  }
+
+  /** Adds a notice of the server's own to the turn in flight. It reaches the model with the next tool result. */
+  tell(text: string | undefined): void {
+    if (text && this.deliver?.(text)) this.log({ type: 'prompt', from: 'server', text });
   }
 
   /** Holds a call until the parent answers it through `respond`. */

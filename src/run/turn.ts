@@ -2,6 +2,7 @@ import { filesOf } from '../changes/edits.ts';
 import type { Recorded, Recorder } from '../changes/recorder.ts';
 import type { Child, TurnEnd } from '../child/child.ts';
 import type { ToolCall } from '../child/protocol.ts';
+import { onlyReads } from '../child/tools.ts';
 import { head } from '../common/text.ts';
 import type { Lease } from '../relay/relay.ts';
 import { isUnfinished } from './answers.ts';
@@ -23,6 +24,7 @@ export interface TurnParts {
   begin(): Promise<unknown>;
   /** Awaited before each call. What it gives reaches the model with that call's result, and so costs no turn. */
   beforeCall(call: ToolCall): Promise<string[]>;
+  serve(call: ToolCall): Promise<string>;
 }
 
 export interface TurnResult {
@@ -54,13 +56,10 @@ export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messa
     run,
     async (call) => {
       await begun;
-      for (const notice of await parts.beforeCall(call)) {
-        run.log({ type: 'prompt', from: 'server', text: notice });
-        child.steer(site.localise(notice));
-      }
+      for (const notice of await parts.beforeCall(call)) run.tell(notice);
       run.signal.throwIfAborted();
       const permission = await gate(call);
-      if (!permission.allow || call.tool === 'Read') return permission;
+      if (!permission.allow || onlyReads(call.tool)) return permission;
       await site.clearWay({ command: String(call.input.command ?? '') });
       await recorder.beforeCall?.(call.id).catch(fail);
       run.signal.throwIfAborted();
@@ -73,7 +72,13 @@ export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messa
   );
   let steered = false;
   const before = JSON.stringify(recorder.recorded.changes);
-  const answered = child.turn(prompt, listener, messageId);
+  const served: Promise<unknown>[] = [];
+  const serve = (call: ToolCall) => {
+    const result = parts.serve(call);
+    served.push(Promise.allSettled([result]));
+    return result;
+  };
+  const answered = child.turn(prompt, Object.assign(listener, { serve }), messageId);
   run.deliver = (text) => {
     steered = true;
     return child.steer(site.localise(text));
@@ -90,7 +95,7 @@ export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messa
   else if (text.trim() && !run.account) run.answer = text;
   run.emit({ type: 'answered', result: within(parts.summaryTokens, run.answer) });
 
-  await Promise.all([child.endCommands(), begun, site.clearWay({})]);
+  await Promise.all([child.endCommands(), begun, site.clearWay({}), ...served]);
   await recorder.endTurn();
   run.emit(changedEvent(recorder.recorded));
   run.signal.throwIfAborted();

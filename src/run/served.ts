@@ -1,0 +1,88 @@
+import path from 'node:path';
+import * as z from 'zod';
+import { toText } from '../changes/raw-path.ts';
+import type { ToolCall } from '../child/protocol.ts';
+import { type InputOf, SERVED_TOOLS } from '../child/tools.ts';
+import { isInside } from '../common/paths.ts';
+import { errandsAt } from './errands.ts';
+import type { Machine } from './machine.ts';
+import { policyFor } from './policy.ts';
+import { replaced } from './replace.ts';
+import type { Run } from './run.ts';
+import { glob, grep } from './search.ts';
+import type { Site } from './site.ts';
+import { pathsOf } from './touched.ts';
+
+const ONLY_FILES = 'if [ -e "$1" ] && [ ! -f "$1" ]; then echo "It is a folder or a special file." >&2; exit 1; fi';
+const WRITE = `${ONLY_FILES}; mkdir -p "\${1%/*}/" && cat > "$1"`;
+const ABSENT = 44;
+const READ = `${ONLY_FILES}; [ -e "$1" ] || exit ${ABSENT}; exec cat "$1"`;
+
+function inputOf<Schema extends z.ZodType>(schema: Schema, { input }: ToolCall): z.output<Schema> {
+  const { data, error } = schema.safeParse(input);
+  if (error) throw new Error(z.prettifyError(error));
+  return data;
+}
+
+/** Makes a path absolute as the guard does. */
+export const resolveAt = ({ cwd, scope }: Site, file: string): string =>
+  path.resolve(
+    cwd,
+    file.trim().replace(/^~(?=$|\/)/, () => scope.home),
+  );
+
+/** Carries out a call of Write, Edit, Grep or Glob that the gate has allowed. A rejection is the tool's error. */
+export function servedTools(machine: Machine, run: Run, site: Site) {
+  const errand = errandsAt(machine, site, run.signal);
+  const policy = policyFor(machine.settings, site);
+  const resolve = (file: string) => resolveAt(site, file);
+  const reading = (file_path: string) => ({ tool: 'Read', input: { file_path } });
+  const search = { errand, resolve, cwd: site.cwd, redact: (text: string) => run.clean(text) };
+
+  /** Only the child's own mount can write to an overlay's top layer, so the overlay gives way to a real folder. */
+  async function unmountAround(call: ToolCall): Promise<void> {
+    const { copy, sandbox } = site;
+    if (!copy?.state.overlays.length || !sandbox.overlays) return;
+    const files = pathsOf(call, site.scope);
+    for (const overlay of [...copy.state.overlays]) {
+      const top = path.join(copy.root, toText(overlay.path));
+      if (files.some((file) => isInside(top, file))) await copy.unmount(overlay, sandbox.overlays);
+    }
+  }
+
+  async function write(
+    call: ToolCall,
+    { file_path, content }: { file_path: string; content: string | Buffer },
+  ): Promise<string> {
+    const file = resolve(file_path);
+    await unmountAround(call);
+    const { code, complaint } = await errand(WRITE, [file], content);
+    if (code !== 0) throw new Error(`${file} was not written. ${complaint}`);
+    return `${file} has been ${call.tool === 'Edit' ? 'updated' : 'written'}.`;
+  }
+
+  async function edit(call: ToolCall, { file_path, ...change }: InputOf<'Edit'>): Promise<string> {
+    const file = resolve(file_path);
+    const { code, output, complaint, isCut } = await errand(READ, [file]);
+    if (isCut) throw new Error(`${file} is too large for Edit.`);
+    if (code === ABSENT && change.old_string) throw new Error(`${file} does not exist. Create it with Write.`);
+    if (code !== 0 && code !== ABSENT) throw new Error(`${file} cannot be read. ${complaint}`);
+    return write(call, { file_path, content: replaced(output, change) });
+  }
+
+  return async (call: ToolCall): Promise<string> => {
+    if (call.tool === 'Write') return write(call, inputOf(SERVED_TOOLS.Write, call));
+    if (call.tool === 'Edit') return edit(call, inputOf(SERVED_TOOLS.Edit, call));
+    if (call.tool === 'Glob') {
+      const mayShow = async (file: string) => !site.denialOf(reading(file));
+      return glob({ ...search, mayShow }, inputOf(SERVED_TOOLS.Glob, call));
+    }
+    // A supervisor who allowed this search has answered its concern for each file too, but no other concern.
+    const approved = await policy(call);
+    const mayShow = async (file: string) => {
+      const { decision, rule } = await policy(reading(file));
+      return decision === 'allow' || (decision === 'escalate' && rule === approved.rule);
+    };
+    return grep({ ...search, mayShow }, inputOf(SERVED_TOOLS.Grep, call));
+  };
+}
