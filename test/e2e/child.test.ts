@@ -60,6 +60,7 @@ test.each(places)('Write, Grep and Glob work within bounds: $way, isolation $iso
   expect(run.state).toBe('completed');
   expect(p.text('src/a.txt')).toBe('NEEDLE edited\n');
   expect(p.has(path.join(p.home, '.bashrc'))).toBe(false);
+  expect(p.text('node_modules/dep/index.js')).toBe(isolation === 'none' ? 'PATCHED' : '');
 });
 
 test.runIf(hasSandbox)('with the guard off, the sandbox still stops Write and Grep at a link', async () => {
