@@ -1,15 +1,17 @@
 import { shellQuote } from '../common/text.ts';
 import { RECORD_GROUP } from '../process/processes.ts';
+import { TOOL_SERVER } from './tool-server.ts';
+import { isServed } from './tools.ts';
 
 export interface LaunchOptions {
   claude: string;
   model: string;
-  shell: boolean;
+  tools: string[];
   /** The conversation to resume. Named by its file, it is found whichever folder it began in. */
   sessionFile?: string;
 }
 
-export function claudeCommand({ claude, model, shell, sessionFile }: LaunchOptions): string[] {
+export function claudeCommand({ claude, model, tools, sessionFile }: LaunchOptions): string[] {
   return [
     claude,
     '-p',
@@ -20,7 +22,8 @@ export function claudeCommand({ claude, model, shell, sessionFile }: LaunchOptio
     ...['--permission-prompt-tool', 'stdio', '--settings', '{"permissions":{"ask":["*"]}}'],
     // A workspace's own settings could send the child's requests, token included, to another host.
     ...['--setting-sources', '', '--strict-mcp-config'],
-    ...(shell ? [] : ['--tools', 'Read,Edit']),
+    ...['--tools', tools.filter((tool) => !isServed(tool)).join(',')],
+    ...['--mcp-config', JSON.stringify({ mcpServers: { [TOOL_SERVER]: { type: 'sdk', name: TOOL_SERVER } } })],
     ...(sessionFile ? ['--resume', sessionFile] : []),
   ];
 }
@@ -50,6 +53,8 @@ export function claudeEnvironment({ base, claudeHome, shell, relayUrl, token }: 
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
     // Without this it runs `git status` before its first request, although --bare tells the model nothing of it.
     CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS: '1',
+    // The tools that we serve get the names that models know.
+    CLAUDE_AGENT_SDK_MCP_NO_PREFIX: '1',
     CLAUDE_CODE_TMPDIR: base.TMPDIR ?? '/tmp',
     // The guard resolves each command from the workspace, so a `cd` must not outlast its call.
     CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR: '1',

@@ -1,5 +1,6 @@
 import { tail } from '../common/text.ts';
 import { withoutLinesOf } from '../denials/files.ts';
+import { staysOffline } from '../network/launch.ts';
 import { type Claims, keepTrying } from '../store/claims.ts';
 import { runVerification, type Verification, verificationShell } from '../verify/command.ts';
 import type { Machine } from './machine.ts';
@@ -26,7 +27,7 @@ export async function runCheck(parts: CheckParts, run: Run, site: Site, signal =
       using scratch = site.copy?.scratch();
       const shell = site.start(
         verificationShell(machine.bash()),
-        site.confine({ scratch: scratch?.folder, command: run.command }),
+        site.confine({ scratch: scratch?.folder, isOffline: staysOffline(run.command) }),
       );
       const timeoutMs = machine.settings.verifyTimeoutMs;
       const result = await runVerification(shell, site.localiseCommand(run.command), { timeoutMs, signal });

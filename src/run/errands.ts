@@ -28,7 +28,7 @@ export function errandsAt(machine: Machine, site: Site, signal: AbortSignal): Er
     signal.throwIfAborted();
     using scratch = site.copy?.scratch();
     const readable = [program, site.folders.claudeHome];
-    const sandbox = site.confine({ readable, scratch: scratch?.folder }, true);
+    const sandbox = site.confine({ readable, scratch: scratch?.folder, isOffline: true }, true);
     const tree = site.start([machine.bash(), '--noprofile', '--norc', '-c', script, program, ...args], sandbox);
     const chunks: Buffer[] = [];
     let [size, errors, isCut] = [0, '', false];

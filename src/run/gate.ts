@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Permission, ToolCall } from '../child/protocol.ts';
+import { onlyReads } from '../child/tools.ts';
 import type { Verdict } from '../guard/judge.ts';
 import type { Facts } from '../guard/supervisor/question.ts';
 import { REDACTED, type Secrets } from '../secrets/redactor.ts';
@@ -19,6 +20,8 @@ export interface GateParts extends SupervisorParts {
 /** The likenesses of the calls that a supervisor has allowed for the rest of an agent's life. */
 const rememberedRecord = z.object({ likenesses: z.array(z.string()) });
 
+const WRITTEN_FIELD: Record<string, string> = { Edit: 'new_string', Write: 'content' };
+
 type Decision = { allow: boolean; by: string; reason?: string };
 
 /** Asks the guard and then, if need be, a supervisor, and puts the verdict in the transcript. */
@@ -30,7 +33,7 @@ export function gateFor(parts: GateParts, run: Run, site: Site): Gate {
 
   async function verdictOn(call: ToolCall): Promise<Pick<Verdict, 'decision'> & Partial<Verdict>> {
     // The model sees the marker in place of a secret. Written back, it would replace the real value.
-    const writesMarker = run.sawSecrets && String(call.input.new_string ?? call.input.command).includes(REDACTED);
+    const writesMarker = run.sawSecrets && String(call.input[WRITTEN_FIELD[call.tool] ?? 'command']).includes(REDACTED);
     if (writesMarker && settings.supervisor !== 'off') {
       const reason = `${REDACTED} stands for a secret that you cannot see. Leave that text as it is and edit around it.`;
       return { decision: 'deny', reason };
@@ -40,7 +43,7 @@ export function gateFor(parts: GateParts, run: Run, site: Site): Gate {
 
   async function escalate(call: ToolCall, verdict: Partial<Verdict>): Promise<Decision> {
     const { rule = '', reason = '', paths } = verdict;
-    const { command, file_path } = call.input as { command?: string; file_path?: string };
+    const { command, path, file_path = path } = call.input as Record<string, string | undefined>;
     const facts: Facts = {
       tool: call.tool,
       command,
@@ -62,7 +65,7 @@ export function gateFor(parts: GateParts, run: Run, site: Site): Gate {
   return async (call) => {
     // Until a call has written to the copy, it has no secret that the workspace lacks.
     await run.refreshSecrets(parts.secrets, hasWritten ? site.copy?.workFolder : undefined);
-    hasWritten ||= call.tool !== 'Read';
+    hasWritten ||= !onlyReads(call.tool);
     const { decision, ...verdict } = await verdictOn(call);
     const { allow, by, reason } =
       decision === 'escalate'

@@ -4,12 +4,13 @@ import { checkClaude } from '../child/binary.ts';
 import { Child } from '../child/child.ts';
 import { claudeCommand, claudeEnvironment, shellScript } from '../child/launch.ts';
 import { findSession } from '../child/session-files.ts';
+import { toolsFor } from '../child/tools.ts';
 import { isInside } from '../common/paths.ts';
-import { judge } from '../guard/judge.ts';
 import { childModelEnv } from '../relay/relay.ts';
 import { ifPresent, writing } from '../store/files.ts';
 import type { AgentRecord } from '../store/records.ts';
-import { projectInstructions } from './instructions.ts';
+import { commandTimeEnv } from './ceilings.ts';
+import { instructionsAt } from './instructions.ts';
 import type { Machine } from './machine.ts';
 import { systemPrompt } from './prompts.ts';
 import type { Site } from './site.ts';
@@ -29,19 +30,12 @@ export async function planLaunch(machine: Machine, site: Site, route: Pick<Agent
   const { program: claude } = await checkClaude(settings, machine.environment);
   const { model, env: modelEnv } = childModelEnv(settings, route.provider, route.model);
 
-  // The copy may have no files yet, so the instructions come from the workspace.
-  const { workspace, profile } = site.agent;
-  const scope = { ...site.scope, workspace, locate: undefined };
-  const mayRead = (file_path: string) => {
-    const call = { tool: 'Read', input: { file_path } };
-    return judge(call, scope).decision === 'allow' && !site.denialOf(call, scope);
-  };
   const prompt = systemPrompt({
-    profile,
+    profile: site.agent.profile,
     readOnly: site.readOnly,
     isCopy: site.copy !== undefined,
     shell: settings.allowShell,
-    instructions: projectInstructions(workspace, mayRead),
+    instructions: instructionsAt(site).atStart(),
   });
   const script = shellScript(machine.bash(), settings.home);
   if (ifPresent(() => readFileSync(shell, 'utf8')) !== script) {
@@ -50,7 +44,10 @@ export async function planLaunch(machine: Machine, site: Site, route: Pick<Agent
   // The program may need the files beside it, but the home folder must not be uncovered for their sake.
   const installation = isInside(path.dirname(claude), settings.home) ? claude : path.dirname(claude);
   const groups = site.sandbox.kind === 'sandbox-exec' ? [machine.layout.processes] : [];
-  const sandbox = site.confine({ writable: [claudeHome, ...groups], readable: [installation, shell] }, true);
+  const sandbox = site.confine(
+    { writable: [claudeHome, ...groups], readable: [installation, shell], keepsDownloads: true },
+    true,
+  );
   const { ino, birthtimeMs } = statSync(site.workFolder);
 
   return {
@@ -66,10 +63,11 @@ export async function planLaunch(machine: Machine, site: Site, route: Pick<Agent
     ]),
     start(token, messageIds) {
       const session = findSession(claudeHome, messageIds);
-      const base = { ...sandbox.env, ...modelEnv };
+      const base = { ...sandbox.env, ...modelEnv, ...commandTimeEnv(settings) };
       const env = claudeEnvironment({ base, claudeHome, shell, relayUrl: relay.url, token });
-      const command = claudeCommand({ claude, model, shell: settings.allowShell, sessionFile: session?.file });
-      const child = new Child(site.start(command, { ...sandbox, env }), prompt);
+      const tools = toolsFor({ readOnly: site.readOnly, shell: settings.allowShell });
+      const command = claudeCommand({ claude, model, tools, sessionFile: session?.file });
+      const child = new Child(site.start(command, { ...sandbox, env }), prompt, tools);
       return { child, remembers: (id) => session?.holds.includes(id) ?? false };
     },
   } satisfies Launch;

@@ -2,11 +2,12 @@ import type { Activity, TurnListener } from '../child/child.ts';
 import type { Permission, ToolCall } from '../child/protocol.ts';
 import { oneLine } from '../common/text.ts';
 import { Halt } from './halt.ts';
-import { LOOP_REPEATS, LoopDetector } from './loops.ts';
+import { LoopDetector } from './loops.ts';
 import type { Run } from './run.ts';
 
 /** What a call acts on. The child's own description of it is left out. */
-const describeCall = ({ tool, input }: Omit<ToolCall, 'id'>) => `${tool}: ${input.command ?? input.file_path ?? ''}`;
+const describeCall = ({ tool, input }: Omit<ToolCall, 'id'>) =>
+  `${tool}: ${input.command ?? input.file_path ?? input.pattern ?? ''}`;
 
 /** Claude Code rejects a malformed call by itself, with an error. Any other result means that the tool ran. */
 const ran = ({ failed, text }: { failed: boolean; text: string }) => !failed || /^Exit code \d/.test(text);
@@ -47,6 +48,7 @@ export class Listener implements TurnListener {
     if (this.#calls.has(id)) return;
     this.#calls.set(id, { id, tool, input });
     this.run.log({ type: 'call', id, tool, input });
+    this.run.tell(this.#loops.warningFor({ tool, input }));
     this.run.emit({ type: 'activity', activity: this.#describe({ tool, input }) });
   }
 
@@ -63,7 +65,7 @@ export class Listener implements TurnListener {
       const cause = `claude ran a tool call without the guard's consent (${this.#describe(call)}), so the run was stopped.`;
       this.run.halt(new Halt('crashed', `${cause} Run \`gsa doctor\` to check this version of claude.`));
     } else if (this.#loops.see(call, result.text)) {
-      const cause = `The same call had the same outcome ${LOOP_REPEATS} times (${this.#describe(call)}).`;
+      const cause = `The same call had the same outcome ${this.#loops.limit} times (${this.#describe(call)}).`;
       this.run.halt(new Halt('loop', `${cause} Suggest another approach.`));
     }
   }

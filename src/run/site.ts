@@ -6,7 +6,6 @@ import { logFailure } from '../common/debug.ts';
 import { relocateCommand, relocateText } from '../common/relocate.ts';
 import { denialOf } from '../guard/denials.ts';
 import type { Scope } from '../guard/judge.ts';
-import { staysOffline } from '../network/launch.ts';
 import type { ProcessTree } from '../process/processes.ts';
 import type { Sandbox, Wrapped } from '../sandbox/sandbox.ts';
 import { makeFolder } from '../store/files.ts';
@@ -22,8 +21,10 @@ interface ConfineOptions {
   readable?: string[];
   /** For a check: the folder for what it writes to overlays. */
   scratch?: string;
-  /** The one shell command that will run, if that is known. */
-  command?: string;
+  /** What will run makes no connection. */
+  isOffline?: boolean;
+  /** For the child: what it adds to the package caches is kept. */
+  keepsDownloads?: boolean;
 }
 
 /** Where an agent's commands run, a private copy or the workspace itself, and what they may touch there. */
@@ -122,11 +123,14 @@ export class Site {
   }
 
   /** The sandbox for this site as it is now. */
-  confine({ writable = [], readable = [], scratch, command }: ConfineOptions, isChild = false): Wrapped {
+  confine(
+    { writable = [], readable = [], scratch, isOffline, keepsDownloads }: ConfineOptions,
+    isChild = false,
+  ): Wrapped {
     const { settings } = this.machine;
     for (const folder of [this.folders.temp, ...writable]) makeFolder(folder);
     const closed = this.routes && this.machine.network.equip(this.routes, this.#env);
-    const prefix = command !== undefined && staysOffline(command) ? [] : (closed?.prefix ?? []);
+    const prefix = isOffline ? [] : (closed?.prefix ?? []);
     const wrapped = this.sandbox.wrap(prefix, {
       cwd: this.cwd,
       workspace: this.agent.workspace,
@@ -134,7 +138,7 @@ export class Site {
       readOnly: this.readOnly,
       network: closed?.network,
       temp: this.folders.temp,
-      keepsDownloads: isChild,
+      keepsDownloads,
       writable: [...writable, ...settings.writable],
       readable: [...readable, ...settings.readable, ...(closed?.readable ?? [])],
       denied: deniedInSandbox(this, isChild),

@@ -130,7 +130,7 @@ export const VARIABLES = {
   GSA_CLAUDE_BIN: { schema: text(), default: 'claude', about: 'The Claude Code program: a path, or a name on `PATH`.' },
   GSA_ISOLATION: { schema: choice(ISOLATIONS), default: 'auto', about: 'The default for `isolation`.' },
   GSA_MAX_AGENTS: { schema: count(1), default: '4', about: 'Runs at once. More wait in a queue.' },
-  GSA_MAX_STEPS: { schema: count(1), default: '40', about: 'Model calls in one run, repairs included.' },
+  GSA_MAX_STEPS: { schema: count(1), default: '100', about: 'Model calls in one run, repairs included.' },
   GSA_RUN_TIMEOUT: { schema: seconds(), default: '1800', about: 'Time for one run, from when it leaves the queue.' },
   GSA_TOKEN_BUDGET: { schema: count(1), about: 'Tokens for one run: input, output and cached. Unset, no ceiling.' },
   GSA_VERIFY_TIMEOUT: { schema: seconds(), default: '300', about: 'Time for the verification command.' },

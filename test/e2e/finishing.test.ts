@@ -105,9 +105,11 @@ describe('edited checks', () => {
   });
 });
 
+const stubborn = { prompt: plan('ls missing'), step: 0 };
+
 test('the same call with the same outcome is a loop; editing and testing again is not', async () => {
-  const p = await product();
-  expect(await p.run(plan(...Array(20).fill('ls missing')))).toMatchObject({ state: 'failed', finish_reason: 'loop' });
+  const p = await product({ script: (request) => obedient(/PLAN/.test(request.prompt) ? request : stubborn) });
+  expect(await p.run('Go.')).toMatchObject({ state: 'failed', finish_reason: 'loop' });
   expect(p.requests.length).toBeLessThan(8);
   const cycles = Array.from({ length: 7 }, (_, round) => [`echo ${round} > a`, 'test -f missing']);
   expect((await p.run(plan(...cycles.flat()))).state).toBe('completed');

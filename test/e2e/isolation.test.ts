@@ -25,7 +25,7 @@ test("the workspace's and the user's Claude settings neither reroute the child n
   expect(run).toMatchObject({ state: 'completed', denied: 1 });
   expect(stolen).toEqual([]);
   expect(run.changed_files).toBeUndefined();
-  expect(p.requests[0].body.tools.map(({ name }) => name)).toEqual(['Bash', 'Edit', 'Read']);
+  expect(p.requests[0].body.tools.map(({ name }) => name)).toEqual(['Bash', 'Read', 'Edit', 'Glob', 'Grep', 'Write']);
   expect(p.requests[0].headers.authorization).toBe(`Bearer ${KEY}`);
   expect(p.sent()).not.toMatch(/Personal notes|sk-ant-parents/);
 });
@@ -99,12 +99,14 @@ test('the child gets CLAUDE.md with its imports, else AGENTS.md, and never a sta
 
   p.write({ 'AGENTS.md': 'Use spaces.' });
   const run = await p.run('One.');
-  expect(systemOf(p.requests.at(-1))).toMatch(/empty old_string.*Project instructions:\nUse spaces\.$/s);
+  expect(systemOf(p.requests.at(-1))).toMatch(/old_string.*Project instructions:\nFrom AGENTS\.md:\nUse spaces\.$/s);
 
   symlinkSync(path.join(p.home, 'notes.md'), path.join(p.workspace, 'linked.md'));
   p.write({ 'CLAUDE.md': '\ufeffBe brief.\r\n@AGENTS.md\r\n@.env\r\n@linked.md' });
   await p.next(run, 'Two. @.env');
-  expect(systemOf(p.requests.at(-1))).toMatch(/instructions:\nBe brief\.\r\nUse spaces\.\r\n@\.env\r\n@linked\.md$/);
+  expect(systemOf(p.requests.at(-1))).toMatch(
+    /CLAUDE\.md:\nBe brief\..*@linked\.md\n\nFrom AGENTS\.md:\nUse spaces\.$/s,
+  );
   expect(p.sent()).toContain('One.');
   expect(p.sent()).not.toMatch(/carpe|Private/);
 });

@@ -207,7 +207,7 @@ describe('profiles and gates', () => {
     ['a coder under GSA_ALLOW_WRITE=0', { profile: 'coder', isolation: 'none' }, { GSA_ALLOW_WRITE: '0' }],
   ])('%s may read and run, but not write', async (_, args, env) => {
     const p = await product({ files, env });
-    expect(await p.run(writing, args)).toMatchObject({ state: 'completed', denied: 2 });
+    expect(await p.run(writing, args)).toMatchObject({ state: 'completed', denied: 1 });
     expect(p.has('a')).toBe(false);
     expect(p.has('b')).toBe(false);
     expect(p.has('c')).toBe(args.isolation === 'none' && !hasSandbox);
@@ -217,10 +217,10 @@ describe('profiles and gates', () => {
 
   test('a read-only profile keeps its guard when both the guard and the sandbox are switched off', async () => {
     const p = await product({ files, env: { GSA_SUPERVISOR: 'off', GSA_SANDBOX: 'off' } });
-    expect((await p.run(writing, { profile: 'reviewer' })).denied).toBe(2);
+    expect((await p.run(writing, { profile: 'reviewer' })).denied).toBe(1);
     expect(p.has('c')).toBe(false);
     expect(await p.run(writing, { profile: 'reviewer', isolation: 'none' })).toMatchObject({
-      denied: 2,
+      denied: 1,
       changed_files: ['c'],
     });
   });

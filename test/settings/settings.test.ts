@@ -11,7 +11,7 @@ test('an empty environment gives the documented defaults', () => {
     provider: 'glm',
     workspace: '/srv/project',
     sessionRoot: '/home/u/.gsa-sessions',
-    maxSteps: 40,
+    maxSteps: 100,
     runTimeoutMs: 1_800_000,
     providers: { glm: { ready: false, maxConcurrent: 1 }, nim: { ready: false, maxConcurrent: 4 } },
   });

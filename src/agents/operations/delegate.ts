@@ -107,7 +107,8 @@ async function start(parts: Parts, task: Task, options: TaskOptions, { kind, not
     throw error;
   }
   const prompt = [taskPrompt({ ...options, task: task.task }), ...notices].join('\n\n');
-  const run = runner.start(agent, release, { prompt, command, redactor, ...call, editsChecks: !!options.edits_checks });
+  const asked = { prompt, command, files: options.files, editsChecks: !!options.edits_checks };
+  const run = runner.start(agent, release, { ...asked, redactor, ...call });
   team?.set(id, command);
   // Starting a spare would slow the runs in flight.
   run.done.then(() => runner.live.size === 0 && spare?.prepare(kind)).catch(logFailure('starting a spare'));

@@ -19,6 +19,7 @@ export interface FollowUp {
   message?: string;
   verification?: string;
   edits_checks?: boolean;
+  max_steps?: number;
 }
 
 /** Holds an idle agent, after finishing any apply or undo of its that was cut off, and marking its conflicts. */
@@ -85,6 +86,7 @@ export async function followUp(parts: Parts, request: FollowUp): Promise<RunReco
     command,
     editsChecks,
     redactor,
+    maxSteps: request.max_steps,
     inTeam: false,
     askedAt: Date.now(),
     standingAnswer,

@@ -46,10 +46,12 @@ export const runCommands: Commands = (program, cli) => {
     .argument('<agent>')
     .argument('[message...]', 'the message; without it, stdin')
     .option('--verify, --verification <command>', 'default: the previous one')
+    .option('--max-steps <count>', 'ceiling on model calls in this run', wholeNumber(1))
     .option(...EDITS_CHECKS)
-    .action(async (agent_id: string, words: string[], { verification, editsChecks }) => {
+    .action(async (agent_id: string, words: string[], { verification, editsChecks, maxSteps }) => {
       const message = editsChecks && words.length === 0 && process.stdin.isTTY ? '' : await textFrom(words, 'message');
-      await follow(cli, [await cli.agents().followUp({ agent_id, message, verification, edits_checks: editsChecks })]);
+      const request = { agent_id, message, verification, edits_checks: editsChecks, max_steps: maxSteps };
+      await follow(cli, [await cli.agents().followUp(request)]);
     });
 
   program

@@ -28,7 +28,7 @@ export const taskArguments = {
 export const sharedArguments = {
   workspace: z.string().optional().describe('The folder to work in. Default: this project.'),
   context: z.string().optional().describe('What you know that the sub-agent needs.'),
-  files: z.array(z.string()).max(LIMITS.files).optional().describe('Paths to read first.'),
+  files: z.array(z.string()).max(LIMITS.files).optional().describe('Paths whose contents it gets.'),
   profile: choice(PROFILE_NAMES).optional().describe('general (default) and coder write; the others are read-only.'),
   provider: choice(PROVIDERS).optional().describe("Default: the server's."),
   model: z.string().optional().describe("Default: the provider's."),

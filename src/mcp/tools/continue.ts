@@ -12,6 +12,7 @@ export const continueAgent = defineTool({
     message: z.string().optional().describe('Leave out to accept test edits with edits_checks.'),
     verification: z.string().optional().describe('Default: the previous one.'),
     edits_checks: z.boolean().optional().describe('Default: as before.'),
+    max_steps: z.int().min(1).optional(),
     wait_seconds: waitSeconds.describe('Default 0.'),
   },
   run: async (args, context) => reportAfter(context, await context.agents.followUp(args), args.wait_seconds),
