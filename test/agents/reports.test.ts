@@ -32,7 +32,12 @@ const run = fc
   }));
 const parts = {
   settings: { summaryTokens: 2000 },
-  store: { agent: () => ({ name: 'n'.repeat(60) }), ledger: () => ({ waiting: [{ run: 1 }] }), isClosed: () => false },
+  store: {
+    agent: () => ({ name: 'n'.repeat(60) }),
+    ledger: () => ({ waiting: [{ run: 1 }] }),
+    isClosed: () => false,
+    team: () => undefined,
+  },
 };
 
 test('one run never takes more than 10,000 characters', () => {

@@ -17,7 +17,9 @@ test('run, continue, list, transcript, changes and usage work on one agent', asy
     'greet',
   ]);
   expect(run.exitCode).toBe(0);
-  expect(run.stdout).toMatch(/-1: completed .*Wrote the heron.*changed: a\nverification: test -f a \(passed\)/s);
+  expect(run.stdout).toMatch(
+    /-1: completed .*Wrote the heron.*changed: a\nverification: test -f a \(passed, failed before\)/s,
+  );
   expect(run.stderr).toContain('Bash: echo hi > a');
   const id = run.stdout.slice(0, 8);
 
@@ -50,7 +52,7 @@ test.each([
   [2, ['wait', 'nope', '--json'], /^\{"error":"Unknown id/],
   [2, ['lsit'], /Did you mean list/],
   [3, ['run', '--verification', 'exit 9', '--', '-v'], /completed_unverified.*exit 9/s],
-  [0, ['run', plan('git checkout -- .'), '--verify', 'true'], /denied calls: 1/],
+  [0, ['run', plan('git push'), '--verify', 'true'], /denied calls: 1/],
 ])('exit code %i for gsa %j', async (code, args, output) => {
   const { exitCode, stdout, stderr } = await (await world()).gsa(args);
   expect(exitCode).toEqual(code);
