@@ -64,6 +64,12 @@ async function project(way, { files = {}, local = {}, env = {} } = {}) {
   };
 }
 
+/** For a run that changes nothing, and so is not completed. */
+function expectPassed(run) {
+  expect(run.verification?.passed, JSON.stringify(run)).toBe(true);
+  return run;
+}
+
 function expectCompleted(run) {
   expect(run, JSON.stringify(run)).toMatchObject({ state: 'completed' });
   return run;
@@ -74,7 +80,7 @@ async function expectFacts(p, server, facts, args = {}) {
   const command = p.script('facts.sh', checking(facts));
   const run = await server.run(plan(command), { verification: command, ...args });
   expect(p.results()).toEqual(['all hold']);
-  expect(expectCompleted(run).changed_files).toBeUndefined();
+  expect(expectPassed(run).changed_files).toBeUndefined();
   return run;
 }
 
@@ -220,11 +226,11 @@ describe.each(WAYS)('a copy with %s', { timeout: 180_000 }, (way) => {
       local: { ...packages(), ...bulk('dist') },
     });
     const server = await p.serve();
-    expectCompleted(await server.run(plan(), { verification: `sh clean.sh && ${isFresh}` }));
+    expectPassed(await server.run(plan(), { verification: `sh clean.sh && ${isFresh}` }));
     // Nothing shows what the last one removes, so an overlay is in its way once.
     for (const commands of [[reinstall], ['sh clean.sh'], ['npm run -s clean'], ['sh < clean', 'sh < clean']]) {
       const run = await server.run(plan(...commands), { verification: isFresh });
-      expect(run.state, commands[0]).toBe('completed');
+      expect(run.error, commands[0]).toMatch(/passes only with edits .*node_modules\/fresh/);
     }
     expect(p.text('node_modules/dep/index.js')).toBe('version 1\n');
     expect(fs.readdirSync(p.at('dist/bulk'))).toHaveLength(1010);
@@ -399,9 +405,11 @@ test.runIf(WAYS.includes('overlays') && process.getuid() === 0)(
     const patch =
       "grep -c 'node_modules overlay' /proc/mounts; echo patched > node_modules/dep/index.js; echo b > a.txt";
     const verification = 'grep patched node_modules/dep/index.js && rm -rf node_modules/dep';
-    const run = expectCompleted(await server.run(plan(patch), { verification }));
+    const run = await server.run(plan(patch), { verification });
+    expect(run.error).toContain('passes only with edits to installed dependencies');
     expect(p.results()).toEqual(['1']);
-    expectCompleted(await server.next(run, plan('mv node_modules old && mv old node_modules && echo moved')));
+    const move = plan('mv node_modules old && mv old node_modules && echo moved');
+    expectCompleted(await server.next(run, move, { verification: 'true' }));
     expect(p.results().at(-1)).toBe('moved');
     expect({ a: p.text('a.txt'), dep: p.text('node_modules/dep/index.js') }).toEqual({ a: 'b\n', dep: 'version 1\n' });
 
