@@ -1,11 +1,8 @@
 // The stages of one run, in order. Each `using` gives its stage's clean-up, which runs however the run ends.
 
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentChanges } from '../changes/agent-changes.ts';
 import type { Recorder } from '../changes/recorder.ts';
-import type { ToolCall } from '../child/protocol.ts';
 import { maskSessions } from '../child/session-files.ts';
 import { withAlternatives } from '../child/tools.ts';
 import { debug } from '../common/debug.ts';
@@ -13,25 +10,22 @@ import type { Lease, Relay } from '../relay/relay.ts';
 import type { Claims } from '../store/claims.ts';
 import type { Ending } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
-import type { Baseline, Baselines } from './baselines.ts';
+import type { Baselines } from './baselines.ts';
+import { openBriefing } from './briefing.ts';
 import { Ceilings } from './ceilings.ts';
-import { sharesServices } from './check.ts';
 import type { Children, Session } from './children.ts';
 import { type ExamineParts, examine } from './examine.ts';
 import { type GateParts, gateFor } from './gate.ts';
 import { Halt } from './halt.ts';
-import { instructionsAt } from './instructions.ts';
 import { planLaunch } from './launch.ts';
 import { namedFiles } from './named-files.ts';
 import { openingMessage, termsOf } from './opening.ts';
-import { baselineNotice, wrapUpNotice } from './prompts.ts';
 import type { Run } from './run.ts';
-import { resolveAt, servedTools } from './served.ts';
+import { servedTools } from './served.ts';
 import type { Site } from './site.ts';
 import type { Sites } from './sites.ts';
 import { condense } from './summary.ts';
 import { askSupervisor } from './supervisor.ts';
-import { pathsOf } from './touched.ts';
 import { takeTurn } from './turn.ts';
 import { endingOf, work } from './work.ts';
 
@@ -42,9 +36,6 @@ export interface ExecuteParts extends GateParts {
   claims: Claims;
   baselines: Baselines;
 }
-
-/** A quick check's failure is worth this wait, as it saves the child a step. */
-const BASELINE_WAIT_MS = 2500;
 
 /** Afterwards, says what stayed behind and clears the copy of what must not lie there. */
 function occupy(run: Run, site: Site, recorder: Recorder, changes: AgentChanges): Disposable {
@@ -102,35 +93,6 @@ function openLease(run: Run, relay: Relay, session: Session, maxSteps: number, r
   });
 }
 
-/** Waits a little for the baseline, and then has what the child should know reach it as it works. */
-async function openBriefing(
-  run: Run,
-  site: Site,
-  ceilings: Ceilings,
-  baseline: Baseline | undefined,
-  isShared: boolean,
-) {
-  const instructions = instructionsAt(site);
-  instructions.atStart();
-  const unsent: string[] = [];
-  const ready = baseline?.result.then((result) => result && unsent.push(baselineNotice(result)));
-  if (ready) await Promise.race([ready, sleep(BASELINE_WAIT_MS, undefined, { ref: false }), once(run.signal, 'abort')]);
-  let isWarned = false;
-  return {
-    first: [...unsent.splice(0), ...instructions.around(run.files.map((file) => resolveAt(site, site.localise(file))))],
-    async beforeCall(call: ToolCall): Promise<string[]> {
-      // On a shared loopback, the child's servers and the baseline's would answer each other's tests.
-      if (isShared && call.tool === 'Bash') await ready;
-      unsent.push(...instructions.around(pathsOf(call, site.scope)));
-      if (!isWarned && ceilings.isNear && ceilings.stepsLeft > 0) {
-        isWarned = true;
-        unsent.push(wrapUpNotice(ceilings.stepsLeft));
-      }
-      return unsent.splice(0);
-    },
-  };
-}
-
 async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lands: boolean): Promise<Ending> {
   const { machine, store, sites, children, baselines } = parts;
   const { agent, record, signal } = run;
@@ -159,7 +121,7 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   await using baseline = baselines.start(run, site, recorder, changes, begun);
   const firstTurn = [Promise.all([begun, inPlace && baseline?.copied])];
   const [{ first, beforeCall }, contents] = await Promise.all([
-    openBriefing(run, site, ceilings, baseline, sharesServices(site)),
+    openBriefing(run, site, ceilings, baseline),
     run.files.length > 0 ? begun.then(() => namedFiles(machine, run, site)) : [],
   ]);
 
