@@ -58,7 +58,9 @@ test('a team resolves its conflict, names what it left out, and is undone as one
   });
   expect(p.text('a.js')).toBe(MERGED);
   expect(p.has('bad')).toBe(false);
-  expect((await p.call('glm_list')).agents.filter((agent) => agent.unapplied)).toMatchObject([{ name: 'bad' }]);
+  expect((await p.call('glm_list')).agents.filter(({ changes }) => changes === 'waiting')).toMatchObject([
+    { name: 'bad' },
+  ]);
   expect((await p.gsa(['wait', runs[0].run_id])).stdout).toContain('merged: completed');
 
   expect(await p.change('undo', runs[1])).toMatchObject({ state: 'undone', files: ['a.js', 'one'] });
