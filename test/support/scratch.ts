@@ -1,7 +1,7 @@
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { writeFiles } from './folders.ts';
 
 export * from './folders.ts';
@@ -9,7 +9,8 @@ export * from './folders.ts';
 /** A folder with the given files, removed when the current test ends. */
 export function scratch(files = {}) {
   const folder = realpathSync(mkdtempSync(path.join(tmpdir(), 'gsa-test-')));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 10 }));
+  // The watchdog of a server that has just ended may still be writing here.
+  onTestFinished(() => vi.waitFor(() => rmSync(folder, { recursive: true, force: true }), 20_000));
   writeFiles(folder, files);
   return folder;
 }
