@@ -14,12 +14,11 @@ export function unquote(value: string): string {
     .trim();
 }
 
+export const expandHome = (file: string, home: string): string => file.replace(/^~(?=$|\/)/, () => home);
+
 /** Makes a path as a person typed it absolute: quotes, `~` and a trailing slash are all fine. */
 export function typedPath(value: string, home: string, cwd: string): string {
-  return path.resolve(
-    cwd,
-    unquote(value).replace(/^~(?=$|\/)/, () => home),
-  );
+  return path.resolve(cwd, expandHome(unquote(value), home));
 }
 
 /** Resolves the symlinks in the part of an absolute path that exists, and keeps the rest as written. */

@@ -5,9 +5,9 @@ import type { Baseline } from './baselines.ts';
 import type { Ceilings } from './ceilings.ts';
 import { sharesServices } from './check.ts';
 import { instructionsAt } from './instructions.ts';
+import { namedPaths } from './named-files.ts';
 import { baselineNotice, wrapUpNotice } from './prompts.ts';
 import type { Run } from './run.ts';
-import { resolveAt } from './served.ts';
 import type { Site } from './site.ts';
 import { pathsOf } from './touched.ts';
 
@@ -23,7 +23,7 @@ export async function openBriefing(run: Run, site: Site, ceilings: Ceilings, bas
   if (ready) await Promise.race([ready, sleep(BASELINE_WAIT_MS, undefined, { ref: false }), once(run.signal, 'abort')]);
   let isWarned = false;
   return {
-    first: [...unsent.splice(0), ...instructions.around(run.files.map((file) => resolveAt(site, site.localise(file))))],
+    first: [...unsent.splice(0), ...instructions.around(namedPaths(run, site))],
     async beforeCall(call: ToolCall): Promise<string[]> {
       // On a shared loopback, the child's servers and the baseline's would answer each other's tests.
       if (sharesServices(site) && call.tool === 'Bash') await ready;

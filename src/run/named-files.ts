@@ -18,10 +18,14 @@ for file; do
   else printf =; head -c "$bytes" "$file" | base64 | tr -d '\\n'; echo; fi
 done`;
 
+/** The run's `files`, as the agent sees them. */
+export const namedPaths = (run: Run, site: Site): string[] =>
+  run.files.map((file) => resolveAt(site, site.localise(file)));
+
 /** The contents of the run's `files` for its first message, as the agent has them and as far as it may read them. */
 export async function namedFiles(machine: Machine, run: Run, site: Site): Promise<string[]> {
   const policy = policyFor(machine.settings, site);
-  const files = [...new Set(run.files.map((file) => resolveAt(site, site.localise(file))))].slice(0, MOST_FILES);
+  const files = [...new Set(namedPaths(run, site))].slice(0, MOST_FILES);
   const allowed: string[] = [];
   for (const file_path of files) {
     if ((await policy({ tool: 'Read', input: { file_path } })).decision === 'allow') allowed.push(file_path);

@@ -21,25 +21,23 @@ function firstRecord(
   { command, editsChecks, redactor, askedAt }: Assignment,
 ): RunRecord {
   return {
-    ...{
-      agentId: agent.id,
-      number: agent.runs,
-      owner,
-      state: 'working',
-      phase: 'queued',
-      createdAt: askedAt,
-      activeAt: askedAt,
-    },
-    ...{ messageId: randomUUID(), command: redactor.redact(command), editsChecks },
-    ...{
-      changedFiles: [],
-      changedCount: 0,
-      checksChanged: [],
-      usage: noUsage(),
-      usageByModel: {},
-      denied: 0,
-      notes: [],
-    },
+    agentId: agent.id,
+    number: agent.runs,
+    owner,
+    state: 'working',
+    phase: 'queued',
+    createdAt: askedAt,
+    activeAt: askedAt,
+    messageId: randomUUID(),
+    command: redactor.redact(command),
+    editsChecks,
+    changedFiles: [],
+    changedCount: 0,
+    checksChanged: [],
+    usage: noUsage(),
+    usageByModel: {},
+    denied: 0,
+    notes: [],
   };
 }
 

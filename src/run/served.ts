@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { toText } from '../changes/raw-path.ts';
 import type { ToolCall } from '../child/protocol.ts';
 import { type InputOf, SERVED_TOOLS } from '../child/tools.ts';
-import { isInside } from '../common/paths.ts';
+import { expandHome, isInside } from '../common/paths.ts';
 import { errandsAt } from './errands.ts';
 import type { Machine } from './machine.ts';
 import { policyFor } from './policy.ts';
@@ -26,10 +26,7 @@ function inputOf<Schema extends z.ZodType>(schema: Schema, { input }: ToolCall):
 
 /** Makes a path absolute as the guard does. */
 export const resolveAt = ({ cwd, scope }: Site, file: string): string =>
-  path.resolve(
-    cwd,
-    file.trim().replace(/^~(?=$|\/)/, () => scope.home),
-  );
+  path.resolve(cwd, expandHome(file.trim(), scope.home));
 
 /** Carries out a call of Write, Edit, Grep or Glob that the gate has allowed. A rejection is the tool's error. */
 export function servedTools(machine: Machine, run: Run, site: Site) {

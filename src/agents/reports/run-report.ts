@@ -26,6 +26,8 @@ export interface Standing {
 export const phaseOf = (run: RunRecord) =>
   run.state === 'working' ? (run.permission ? 'awaiting_permission' : run.phase) : undefined;
 
+export const RESPOND_ADVICE = 'Allow or deny the call with glm_respond.';
+
 export const installAdvice = (commands: string[] = []) =>
   commands.length > 0 ? `A lockfile changed. Run: ${commands.join(' && ')}` : undefined;
 
@@ -35,7 +37,7 @@ export function usageReport(usage: Usage): Usage | undefined {
 }
 
 function nextStep(run: RunRecord, { unapplied, closed }: Standing, tight: boolean): string | undefined {
-  if (permissionOf(run)) return 'Allow or deny the call with glm_respond.';
+  if (permissionOf(run)) return RESPOND_ADVICE;
   if (run.state === 'working') return tight ? undefined : 'glm_await';
   if (tight) return unapplied ? 'glm_changes' : undefined;
   const steps = [

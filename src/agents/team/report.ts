@@ -5,7 +5,7 @@ import type { TeamRecord } from '../../store/team.ts';
 import type { Uses } from '../parts.ts';
 import { listWithin } from '../reports/budget.ts';
 import { summariseFiles } from '../reports/files.ts';
-import { installAdvice, runReport } from '../reports/run-report.ts';
+import { installAdvice, RESPOND_ADVICE, runReport } from '../reports/run-report.ts';
 import { askingIn } from './wait.ts';
 
 const FILES_ROOM = 500;
@@ -23,7 +23,7 @@ export function mergedReport(parts: Uses<'store' | 'runner'>, team: TeamRecord) 
   const run = state === 'working' ? undefined : merger && store.findRun({ agentId: merger.id, number });
   const checked = run && runReport(run, { unapplied: false, closed: false }, TEXT_ROOM);
   const next = {
-    working: asking ? 'Allow or deny the call with glm_respond.' : 'glm_await',
+    working: asking ? RESPOND_ADVICE : 'glm_await',
     completed: installAdvice(installCommands(team.files)),
     kept: `Nothing landed. Each agent keeps its work: apply or discard it with glm_changes.${merger ? ` Agent ${merger.id} holds the merged work: guide it with glm_continue, then apply it.` : ''}`,
   };

@@ -1,6 +1,6 @@
 import { type Dirent, lstatSync, readdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
 import path from 'node:path';
-import { isInside } from '../../common/paths.ts';
+import { expandHome, isInside } from '../../common/paths.ts';
 import { type Budget, TooComplex } from '../budget.ts';
 import { DEEP, FETCHED, hasMark, hasWildcard, matchesName } from '../marks.ts';
 import type { Scope } from '../scope.ts';
@@ -36,7 +36,7 @@ export class Disk {
   /** Every place that a path may mean: the path itself first, then the notable matches of its wildcards. */
   places(spelled: string, cwd: string, followLast = true): [Place, ...Place[]] {
     // Many programs expand a tilde that the shell left alone.
-    const full = spelled.replace(/^~(?=$|\/)/, () => this.#scope.home);
+    const full = expandHome(spelled, this.#scope.home);
     const segments = this.#budget.pay(path.isAbsolute(full) ? full : `${cwd}/${full}`).split('/');
     const matched: Place[] = [];
     return [this.#walk({ path: '/', viaWorkspace: false }, segments.reverse(), followLast, matched), ...matched];
