@@ -1,15 +1,17 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
-import { CLAUDE, connect, MAIN, plan } from '../test/support/client.ts';
+import { CLAUDE, connect, MAIN, obedient, plan } from '../test/support/client.ts';
 import { interleave, type Lab, type Row, ratio } from './lab.ts';
 import { asOrdinaryUser, PEER } from './peer.ts';
 
-const ROUNDS = 11;
+const REPLY_MS = 300;
+const LONG_CALLS = 35;
 
-/** Tasks through MCP and the CLI, against one cold claude for each and against the peer. */
+/** The time that a task takes beyond the model's own, through MCP and the CLI, against a cold claude and the peer. */
 export async function tasks(lab: Lab): Promise<Row[]> {
-  const url = await lab.model();
+  const url = await lab.model((request) => sleep(REPLY_MS, obedient(request)));
   const [ours, cold, theirs] = [lab.repository('ours', 200), lab.repository('cold', 200), lab.folder('peer')];
   const server = await lab.server(ours, url);
   const claudeEnv = (HOME: string) => ({
@@ -37,9 +39,10 @@ export async function tasks(lab: Lab): Promise<Row[]> {
       throw new Error(`No call ran in ${folder}.`);
     return result;
   }
-  const verification = 'test -s out.txt';
+  /** It fails before the task and differs each time, so no baseline is there to reuse. */
+  const check = () => `grep -qx ${serial} out.txt`;
   const delegate = (calls: number) =>
-    writing(ours, calls, (task) => server.complete('glm_delegate', { task, verification }));
+    writing(ours, calls, (task) => server.complete('glm_delegate', { task, verification: check() }));
   const coldClaude = (calls: number, ...more: string[]) =>
     writing(cold, calls, async (task) => {
       const args = [
@@ -64,21 +67,20 @@ export async function tasks(lab: Lab): Promise<Row[]> {
     });
 
   let [agent_id, session] = ['', ''];
-  const time = await interleave(ROUNDS, {
+  const time = await interleave(11, {
     async task() {
       ({ agent_id } = await delegate(1));
     },
     async coldTask() {
       session = await coldClaude(1);
     },
-    followUp: () => writing(ours, 1, (message) => server.complete('glm_continue', { agent_id, message })),
+    followUp: () =>
+      writing(ours, 1, (message) => server.complete('glm_continue', { agent_id, message, verification: check() })),
     coldFollowUp: () => coldClaude(1, '--resume', session),
-    ten: () => delegate(10),
-    coldTen: () => coldClaude(10),
     peer: () => writing(theirs, 1, (prompt) => peer.raw('claude_code', { prompt, workFolder: theirs })),
     cli: () =>
       writing(ours, 1, (task) =>
-        execa(process.execPath, [MAIN, 'run', task, '--verify', verification], {
+        execa(process.execPath, [MAIN, 'run', task, '--verify', check()], {
           cwd: ours,
           env: server.env,
           extendEnv: false,
@@ -86,12 +88,15 @@ export async function tasks(lab: Lab): Promise<Row[]> {
       ),
   }).finally(peer.close);
 
-  // To add less time than a cold claude takes is to take less than twice as long.
+  const long = await interleave(3, { task: () => delegate(LONG_CALLS), coldTask: () => coldClaude(LONG_CALLS) });
+
+  /** The answer is one more reply. */
+  const added = (total: number, calls = 1) => total - (calls + 1) * REPLY_MS;
   return [
-    ratio('New task of one Bash call, over a cold `claude`', time.task, time.coldTask, 2),
-    ratio('Follow-up of one Bash call', time.followUp, time.coldFollowUp, 2),
-    ratio('Task of ten Bash calls', time.ten, time.coldTen, 2),
-    ratio('New task through `gsa run`, which has no spare', time.cli, time.coldTask, 2),
-    ratio('New task, over the peer', time.task, time.peer),
+    ratio('A task of two steps, over a cold `claude`', added(time.task), added(time.coldTask), 0.67),
+    ratio('A follow-up of two steps', added(time.followUp), added(time.coldFollowUp), 0.5),
+    ratio('A task of 36 steps', added(long.task, LONG_CALLS), added(long.coldTask, LONG_CALLS), 1),
+    ratio('A task of two steps through `gsa run`', added(time.cli), added(time.coldTask)),
+    ratio('A task of two steps, over the peer', added(time.task), added(time.peer)),
   ];
 }

@@ -93,9 +93,9 @@ async function unrecorded(old: ObjectStore, project: Project, folder: string, si
   const untracked = [...before].filter(([, { mode }]) => mode >= UNTRACKED_FILE);
   const earlier = new Map(untracked.map(([file]) => [file, 'ignored' as const]));
   const { files, folders } = await survey(project, folder, { tracked: new Set(before.keys()), earlier });
-  const oids = await old.add(folder, [...files.keys()]);
+  const oids = await old.add(folder, [...files.paths()]);
   const after: Tree = new Map(folders.map((each) => [each, { mode: FOLDER, oid: '' }]));
-  for (const [file, oid] of oids) after.set(file, { mode: modeOf(files.get(file) ?? { mode: 0 }), oid });
+  for (const [file, oid] of oids) after.set(file, { mode: modeOf(statAt(folder, file) ?? { mode: 0 }), oid });
   // A worktree also holds links to the user's settings, and a hook for Python.
   const isLent = (file: RawPath) =>
     file.startsWith('.gsa-python') || (!before.has(file) && statAt(folder, file)?.isSymbolicLink());

@@ -21,7 +21,8 @@ import {
   saveBase,
   withoutPrefix,
 } from './recorder.ts';
-import { CLOCK_SLACK_MS, type Snapshot, Snapshots } from './snapshots.ts';
+import { type Snapshot, Snapshots } from './snapshots.ts';
+import { CLOCK_SLACK_MS } from './stamps.ts';
 import type { Project } from './survey.ts';
 import { impose } from './write.ts';
 

@@ -1,15 +1,13 @@
 import { rmSync } from 'node:fs';
 import { statOf } from '../common/files.ts';
 import { lazy } from '../common/lazy.ts';
-import { asFields, declined, parseRawDiff } from '../git/git.ts';
+import { asFields, declined, fieldsOf, parseRawDiff } from '../git/git.ts';
 import type { Content, Edit } from '../store/ledger.ts';
 import { type Changeset, gitMode, modeOf } from './edits.ts';
 import type { ObjectStore } from './objects.ts';
-import { parentsOf, type RawPath } from './raw-path.ts';
-import { type Project, type Stamp, type Survey, type SurveyOptions, survey, type Untracked } from './survey.ts';
-
-/** File times come from a coarser clock than ours. */
-export const CLOCK_SLACK_MS = 20;
+import { below, parentsOf, type RawPath } from './raw-path.ts';
+import { CLOCK_SLACK_MS, type Stamp, type Stamps } from './stamps.ts';
+import { type Project, type Survey, type SurveyOptions, survey, type Untracked } from './survey.ts';
 
 /** A folder at one moment: a git tree, and what git does not keep. It is plain JSON. */
 export interface Snapshot {
@@ -30,7 +28,7 @@ export class Snapshots {
   /** What the index holds, if this object has written it. */
   #indexed?: Survey & { tree: string };
   /** The paths in the snapshot that `take` last gave. */
-  #taken?: { tree: string; files: RawPath[] };
+  #taken?: { tree: string; files: Stamps };
 
   constructor(
     readonly project: Project,
@@ -44,22 +42,24 @@ export class Snapshots {
    * `own` are files that are followed even if git ignores them, because the agent made them. A copy passes the survey
    * of its `original`, whose sorting it keeps, and the files that it has `seen` to be current.
    */
-  async take(own: RawPath[] = [], original?: Survey, seen?: Map<RawPath, Stamp>): Promise<Snapshot> {
+  async take(own: RawPath[] = [], original?: Survey, seen?: Stamps): Promise<Snapshot> {
     const owned = new Set(own.flatMap((file) => [...parentsOf(file), file]));
     const folders = new Set(original?.folders);
     const tracked = { has: (path: RawPath) => owned.has(path) || folders.has(path) || !!original?.files.has(path) };
     const earlier =
       original && new Map([...original.untracked].filter(([path]) => !owned.has(path) || !own.includes(path)));
     const snapshot = await this.#take({ tracked, earlier, seen });
-    this.#taken = { tree: snapshot.tree, files: [...(this.#indexed?.files.keys() ?? [])] };
+    this.#taken = this.#indexed;
     return snapshot;
   }
 
   /** What has changed since `base`, and what is untracked now. */
   async since(base: Snapshot): Promise<Changeset & Pick<Survey, 'untracked' | 'repositories'>> {
     const oids = lazy(() => this.store.list({ tree: base.tree }));
-    const files = this.#taken?.tree === base.tree ? this.#taken.files : (await oids()).keys();
-    const now = await this.#take({ tracked: new Set([...files, ...base.folders]), earlier: new Map(base.untracked) });
+    const files = this.#taken?.tree === base.tree ? this.#taken.files : await oids();
+    const had = new Set(base.folders);
+    const tracked = { has: (path: RawPath) => had.has(path) || files.has(path) };
+    const now = await this.#take({ tracked, earlier: new Map(base.untracked) });
     const untracked = new Map(now.untracked);
     const [before, after] = [new Map(base.modes), new Map(now.modes)];
     const content = (mode: string, oid: string, exact?: number): Content | undefined =>
@@ -81,7 +81,7 @@ export class Snapshots {
 
     // What can no longer be followed, such as a file that grew too large, was not deleted.
     const isFollowed = (path: RawPath) => ![...parentsOf(path), path].some((part) => untracked.has(part));
-    const [had, has] = [new Set(base.folders), new Set(now.folders)];
+    const has = new Set(now.folders);
     return {
       edits: [...edits.values()].filter((edit) => isFollowed(edit.path)),
       folders: [...new Set([...had, ...has])]
@@ -90,6 +90,11 @@ export class Snapshots {
       untracked,
       repositories: this.#indexed?.repositories ?? [],
     };
+  }
+
+  /** Frees the memory that makes the next snapshot quicker. */
+  forget(): void {
+    this.#indexed = this.#taken = undefined;
   }
 
   /** Git fails on a file that is replaced while it reads, and on an index that a crash has damaged. */
@@ -108,8 +113,10 @@ export class Snapshots {
     const tree = await this.#write(found, last);
     this.#indexed = { ...found, tree };
     const modes: Snapshot['modes'] = [];
-    for (const [file, stamp] of found.files)
-      if (modeOf(stamp) !== gitMode(modeOf(stamp))) modes.push([file, modeOf(stamp)]);
+    for (const folder of found.files.folders) {
+      for (const [name, stamp] of found.files.in(folder))
+        if (modeOf(stamp) !== gitMode(modeOf(stamp))) modes.push([below(folder, name), modeOf(stamp)]);
+    }
     this.latest = { tree, takenAt: found.startedAt, modes, folders: found.folders, untracked: [...found.untracked] };
     this.first ??= this.latest;
     return this.latest;
@@ -117,16 +124,19 @@ export class Snapshots {
 
   /** Brings the index up to date, and gives its tree. Without `last`, git checks every file against the index. */
   async #write({ files }: Survey, last?: Survey & { tree: string }): Promise<string> {
-    const recent = (last?.startedAt ?? statOf(this.index)?.mtimeMs ?? 0) - CLOCK_SLACK_MS;
-    const indexed = last?.files ?? (await this.store.list({ index: this.index }));
-    const [stale, changed]: [RawPath[], RawPath[]] = [[], []];
-    for (const file of indexed.keys()) if (!files.has(file)) stale.push(file);
-    for (const [file, stamp] of files) {
-      const before = last?.files.get(file);
-      if (before && isSameStamp(before, stamp) && stamp.ctimeMs < recent) continue;
-      changed.push(file);
-      // Git compares whole seconds, so it would miss a quick edit that kept a file's size and time.
-      if (stamp.ctimeMs >= recent && indexed.has(file) && (before ?? stamp).size === stamp.size) stale.push(file);
+    const indexedAt = last?.startedAt ?? statOf(this.index)?.mtimeMs ?? Infinity;
+    const [stale, changed]: [RawPath[], RawPath[]] = [last ? [] : await this.#goneFrom(files), []];
+    for (const folder of new Set([...files.folders, ...(last?.files.folders ?? [])])) {
+      const [earlier, now] = [last?.files.in(folder), files.in(folder)];
+      for (const name of earlier?.keys() ?? []) if (!now.has(name)) stale.push(below(folder, name));
+      for (const [name, stamp] of now) {
+        const before = earlier?.get(name);
+        const isRecent = stamp.ctimeMs >= indexedAt - CLOCK_SLACK_MS;
+        if (before && isSameStamp(before, stamp) && !isRecent) continue;
+        changed.push(below(folder, name));
+        // Git compares whole seconds, so it would miss a quick edit that kept a file's size and time.
+        if (isRecent && (!last || before?.size === stamp.size)) stale.push(below(folder, name));
+      }
     }
     if (last && stale.length + changed.length === 0) return last.tree;
 
@@ -138,5 +148,13 @@ export class Snapshots {
     await update(['--force-remove'], stale);
     await update(['--add', '--remove', '--replace'], changed.sort());
     return (await this.store.run(['write-tree', '--missing-ok'], { env })).trim();
+  }
+
+  /** The paths in the index that are not among these files. */
+  async #goneFrom(files: Stamps): Promise<RawPath[]> {
+    if (!statOf(this.index)) return [];
+    const indexed = fieldsOf(await this.store.run(['ls-files', '-z'], { env: { GIT_INDEX_FILE: this.index } }));
+    const present = new Set(files.paths());
+    return indexed.filter((file) => !present.has(file));
   }
 }

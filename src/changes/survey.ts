@@ -20,6 +20,7 @@ import {
   toText,
   walk,
 } from './raw-path.ts';
+import { type Stamp, Stamps } from './stamps.ts';
 
 /** A larger file is never stored. */
 export const LARGE_BYTES = 100 * 2 ** 20;
@@ -29,15 +30,10 @@ const BULKY_ENTRIES = 1000;
 /** Why a path's content is not followed. `ignored` is a file that git ignores, or a bulky folder. */
 export type Untracked = GeneratedKind | 'ignored' | 'large' | 'unreadable';
 
-/** What tells one version of a file from another without reading it. */
-export type Stamp = Pick<Stats, 'mode' | 'size' | 'ino' | 'mtimeMs' | 'ctimeMs'>;
-
-export const stampOf = ({ mode, size, ino, mtimeMs, ctimeMs }: Stamp): Stamp => ({ mode, size, ino, mtimeMs, ctimeMs });
-
 /** What a folder holds, as the tracking of changes sees it. */
 export interface Survey {
   startedAt: number;
-  files: Map<RawPath, Stamp>;
+  files: Stamps;
   folders: RawPath[];
   untracked: Map<RawPath, Untracked>;
   repositories: Repository[];
@@ -67,7 +63,7 @@ export interface SurveyOptions {
    */
   earlier?: Map<RawPath, Untracked>;
   /** Followed files that have only just been looked at. */
-  seen?: Map<RawPath, Stamp>;
+  seen?: Stamps;
 }
 
 /** The folder whose files belong together with a workspace. One that its repository ignores is a project of its own. */
@@ -126,7 +122,7 @@ export async function survey(project: Project, root: string, options: SurveyOpti
   const { only = '', tracked, earlier, seen } = options;
   const found: Survey = {
     startedAt: Date.now(),
-    files: new Map(),
+    files: new Stamps(),
     folders: [],
     untracked: new Map(),
     repositories: [],
@@ -155,34 +151,37 @@ export async function survey(project: Project, root: string, options: SurveyOpti
       const ignored = await rules.ignored();
       return [...parentsOf(entry), entry].some((part) => ignored.has(part));
     };
+    const isInGenerated = kindByName(folder) !== undefined;
+    const [files, seenHere] = [new Map<RawPath, Stamp>(), seen?.in(folder)];
 
     for (const name of names) {
       const entry = below(folder, name);
-      const known = earlier?.has(entry) ? undefined : seen?.get(entry);
+      let kind = earlier?.get(entry);
+      const known = !kind && seenHere?.get(name);
       if (known) {
-        found.files.set(entry, known);
+        files.set(name, known);
         continue;
       }
       const isWanted = isWithin(only, entry) || isWithin(entry, only);
       const stats =
         isWanted && name.toLowerCase() !== '.git' && !project.omitted.includes(entry) && statAt(root, entry);
       if (!stats) continue;
-      let kind = earlier?.get(entry);
-      const isFollowed = tracked?.has(entry) ?? false;
+      const isFollowed = () => tracked?.has(entry) ?? false;
       const isIgnored = ignoredAtFirst
         ? inIgnored || ignoredAtFirst.has(entry)
-        : !kind && !isFollowed && kindByName(entry) !== undefined && (await isIgnoredNow(entry));
+        : !kind && (isInGenerated || generatedKind(name) !== undefined) && !isFollowed() && (await isIgnoredNow(entry));
       const inside = !kind && stats.isDirectory() ? namesAt(root, entry) : undefined;
-      if (!inside) kind ??= fileKind(entry, stats, isIgnored && !isFollowed);
-      else if (!isFollowed) kind = await folderKind(entry, inside, rules, isIgnored);
+      if (!inside) kind ??= fileKind(entry, stats, isIgnored && !isFollowed());
+      else if (!isFollowed()) kind = await folderKind(entry, inside, rules, isIgnored);
 
       if (kind) found.untracked.set(entry, kind);
-      else if (!inside) found.files.set(entry, stampOf(stats));
+      else if (!inside) files.set(name, stats);
       else {
         found.folders.push(entry);
         await visit(entry, inside, rules, isIgnored);
       }
     }
+    found.files.add(folder, files);
     await pause();
   }
 

@@ -11,22 +11,23 @@ import type { Run } from './run.ts';
 import type { Site } from './site.ts';
 import { pathsOf } from './touched.ts';
 
-/** A quick check's failure is worth this wait, as it saves the child a step. */
+/** How long into a run its first call waits for the baseline. A real model's first reply takes longer. */
 const BASELINE_WAIT_MS = 2500;
 
-/** Waits a little for the baseline, and then has what the child should know reach it as it works. */
-export async function openBriefing(run: Run, site: Site, ceilings: Ceilings, baseline?: Baseline) {
+/** Has what the child should know reach it as it works. */
+export function openBriefing(run: Run, site: Site, ceilings: Ceilings, baseline?: Baseline) {
   const instructions = instructionsAt(site);
   instructions.atStart();
   const unsent: string[] = [];
   const ready = baseline?.result.then((result) => result && unsent.push(baselineNotice(result)));
-  if (ready) await Promise.race([ready, sleep(BASELINE_WAIT_MS, undefined, { ref: false }), once(run.signal, 'abort')]);
+  const early =
+    ready && Promise.race([ready, sleep(BASELINE_WAIT_MS, undefined, { ref: false }), once(run.signal, 'abort')]);
   let isWarned = false;
   return {
-    first: [...unsent.splice(0), ...instructions.around(namedPaths(run, site))],
+    first: instructions.around(namedPaths(run, site)),
     async beforeCall(call: ToolCall): Promise<string[]> {
       // On a shared loopback, the child's servers and the baseline's would answer each other's tests.
-      if (sharesServices(site) && call.tool === 'Bash') await ready;
+      await (sharesServices(site) && call.tool === 'Bash' ? ready : early);
       unsent.push(...instructions.around(pathsOf(call, site.scope)));
       if (!isWarned && ceilings.isNear && ceilings.stepsLeft > 0) {
         isWarned = true;

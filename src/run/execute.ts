@@ -120,10 +120,8 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   await using _begun = { [Symbol.asyncDispose]: () => begun };
   await using baseline = baselines.start(run, site, recorder, changes, begun);
   const firstTurn = [Promise.all([begun, inPlace && baseline?.copied])];
-  const [{ first, beforeCall }, contents] = await Promise.all([
-    openBriefing(run, site, ceilings, baseline),
-    run.files.length > 0 ? begun.then(() => namedFiles(machine, run, site)) : [],
-  ]);
+  const { first, beforeCall } = openBriefing(run, site, ceilings, baseline);
+  const contents = run.files.length > 0 ? await begun.then(() => namedFiles(machine, run, site)) : [];
 
   const begin = () => firstTurn.pop() ?? beginTurn();
   const turnParts = {

@@ -122,7 +122,7 @@ describe('ignore rules', () => {
 
   test('a workspace that its repository ignores is a project of its own', async () => {
     const { workspace, opened } = await project({ '.gitignore': '*', 'play/a': '1' }, { subfolder: 'play' });
-    expect([...(await survey(opened, opened.root)).files.keys()]).toEqual(['a']);
+    expect([...(await survey(opened, opened.root)).files.paths()]).toEqual(['a']);
     expect(opened.root).toBe(workspace);
   });
 
@@ -159,7 +159,7 @@ describe('ignore rules', () => {
     const property = fc.asyncProperty(file, file, file, async (outer, inner, other) => {
       writeFiles(workspace, { '.gitignore': outer, 'a/.gitignore': inner, '[id]/.gitignore': other });
       const expected = git(workspace, 'ls-files', '-z', '--others', '--exclude-standard').split('\0').slice(0, -1);
-      expect([...(await survey(opened, workspace)).files.keys()].map(toText).sort()).toEqual(expected.sort());
+      expect([...(await survey(opened, workspace)).files.paths()].map(toText).sort()).toEqual(expected.sort());
     });
     await fc.assert(property, { seed: 7, numRuns: 80 });
   });

@@ -11,7 +11,8 @@ import type { Trash } from '../../store/trash.ts';
 import { ObjectStore } from '../objects.ts';
 import { below, isWithin, onDisk, parentsOf, type RawPath, statAt, toRaw, toText } from '../raw-path.ts';
 import { Snapshots } from '../snapshots.ts';
-import { type Project, type Stamp, type Survey, stampOf } from '../survey.ts';
+import { Stamps } from '../stamps.ts';
+import type { Project, Survey } from '../survey.ts';
 import { makeFolders } from '../write.ts';
 import { adaptClone, clonePath } from './clone.ts';
 import { copyGitFolder } from './git-folder.ts';
@@ -24,7 +25,7 @@ import { Withheld } from './withheld.ts';
 
 export interface Filled {
   survey: Survey;
-  current?: Map<RawPath, Stamp>;
+  current?: Stamps;
 }
 
 /** An agent's private copy of a project. */
@@ -146,15 +147,15 @@ export class Copy {
   /** Makes it equal to the project. Gives that project's survey, and the files that needed no copying. */
   async fill(signal: AbortSignal): Promise<Filled> {
     if (!this.#plan) throw new Error('The copy has not been prepared.');
-    const { survey, generated, hasPython, isCostly } = this.#plan;
+    const { survey, generated, hasPython, crowded } = this.#plan;
     const { repositories } = survey;
     const { git, root, omitted } = this.project;
     const gitFolders = this.#gitFolders;
     const untouched = new Set([...this.#mountPoints, ...this.#state.installed, ...omitted, ...gitFolders]);
-    const current = new Map<RawPath, Stamp>();
+    const current = new Stamps();
     const filled = await mirror(root, this.tree, {
       ...{ untouched, pinned: this.#pinned, last: this.#state.filled, trash: this.trash, signal, source: survey },
-      onCurrent: (file, stamp) => current.set(file, stampOf(stamp)),
+      ...{ crowded, current },
     });
 
     for (const folder of gitFolders) removeAt(this.tree, folder, this.trash);
@@ -166,7 +167,7 @@ export class Copy {
     await this.withheld.tellGit(repositories);
     const isSha1 = ({ commonDir }: Repository) => !/objectformat\s*=\s*sha256/i.test(readSmall(`${commonDir}/config`));
     this.snapshots.store.borrow(repositories.filter(isSha1).map(({ commonDir }) => path.join(commonDir, 'objects')));
-    this.update({ filled, isCostly });
+    this.update({ filled, isCostly: crowded.size > 0 });
 
     if (this.#state.isMounted) return { survey, current };
     if (hasPython) writePythonHook(this.#path('python'), root, this.tree);
@@ -182,6 +183,9 @@ export class Copy {
     for (const entry of [...(this.#plan?.transient ?? []), ...configs])
       if (this.#areFolders(parentsOf(entry))) removeAt(this.tree, entry, this.trash);
     this.update({ isSpent: this.#state.filled && this.#state.installed.length === 0 });
+    // An idle child keeps this object alive.
+    this.#plan = undefined;
+    this.snapshots.forget();
   }
 
   /** What the sandbox shows the child. A check passes `scratch`, since two live overlays cannot share their top layer. */

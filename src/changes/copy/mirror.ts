@@ -11,6 +11,7 @@ import {
   symlinkSync,
   unlinkSync,
 } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import path from 'node:path';
 import type { ExecaError } from 'execa';
 import { debug } from '../../common/debug.ts';
@@ -20,12 +21,13 @@ import { shortHash } from '../../common/hash.ts';
 import { runSystemProgram } from '../../common/system.ts';
 import type { Trash } from '../../store/trash.ts';
 import { below, isText, namesAt, onDisk, parentsOf, pause, type RawPath, statAt, toText } from '../raw-path.ts';
-import { CLOCK_SLACK_MS } from '../snapshots.ts';
-import type { Stamp, Survey } from '../survey.ts';
+import { CLOCK_SLACK_MS, type Stamp, type Stamps } from '../stamps.ts';
+import type { Survey } from '../survey.ts';
 
 /** Both keep modes, times and links, and share the data where the file system can. Node cannot do that on macOS. */
 const CP_OPTIONS = process.platform === 'darwin' ? ['-cpR'] : ['-R', '--preserve=mode,timestamps', '--reflink=auto'];
 const NAMES_PER_CALL = 500;
+const MOST_AT_ONCE = Math.min(availableParallelism(), 4);
 /** Up to this size, a file is copied sooner than `cp` starts. */
 const SMALL_BYTES = 2 ** 20;
 
@@ -88,15 +90,17 @@ export interface MirrorOptions {
   last?: Mirrored;
   /** Spares a second look at the source's files. */
   source?: Pick<Survey, 'startedAt' | 'files'>;
-  /** Told of each of those files that was current already. */
-  onCurrent?(file: RawPath, stamp: Stamp): void;
+  /** Gets the copies of those files that were current already. */
+  current?: Stamps;
+  /** Folders whose entries several processes copy at once. */
+  crowded?: Set<RawPath>;
   trash: Trash;
   signal: AbortSignal;
 }
 
 /** Makes the folder `to` equal to `from`, copying only what has changed on either side since `last`. */
 export async function mirror(from: string, to: string, options: MirrorOptions): Promise<Mirrored> {
-  const { untouched, last, trash, signal } = options;
+  const { untouched, last, crowded, trash, signal } = options;
   const startedAt = options.source?.startedAt ?? Date.now();
   const pinned = new Set([...options.pinned, ...[...untouched].flatMap(parentsOf)]);
   const isCurrent = (source: Stamp, target: Stamp) =>
@@ -118,37 +122,52 @@ export async function mirror(from: string, to: string, options: MirrorOptions): 
     const forCp: RawPath[] = [];
     const isInPlace = known.has(identify(folder)) || folder === '';
     const [wanted, present] = [new Set(names), new Set(namesAt(to, folder))];
+    const [surveyed, current] = [isInPlace && options.source?.files.in(folder), new Map<RawPath, Stamp>()];
     // What has to go comes first, in case the disk takes two spellings for one name.
     for (const name of new Set([...[...present].filter((each) => !wanted.has(each)), ...wanted])) {
       const entry = below(folder, name);
       if (untouched.has(entry)) continue;
       const target = present.has(name) ? statAt(to, entry) : undefined;
-      const surveyed = isInPlace && wanted.has(name) && options.source?.files.get(entry);
-      if (target && surveyed && isCurrent(surveyed, target)) {
-        options.onCurrent?.(entry, target);
+      const stamp = surveyed && wanted.has(name) && surveyed.get(name);
+      if (target && stamp && isCurrent(stamp, target)) {
+        current.set(name, target);
         continue;
       }
       const source = wanted.has(name) ? statAt(from, entry) : undefined;
       const isEntered = source?.isDirectory()
-        ? target?.isDirectory() || pinned.has(entry) || !isText(entry)
+        ? target?.isDirectory() || pinned.has(entry) || crowded?.has(entry) || !isText(entry)
         : !source && target?.isDirectory() && pinned.has(entry);
       if (isEntered) await enter(entry, source, target);
       else if (!source || !target || !isInPlace || !isCurrent(source, target)) {
         if (target) removeAt(to, entry, trash);
         if (!source) continue;
-        if (isText(entry) && (source.isDirectory() || source.size > SMALL_BYTES)) forCp.push(name);
+        const isOneOfMany = wanted.size - present.size > NAMES_PER_CALL && source.isFile();
+        if (isText(entry) && (source.isDirectory() || source.size > SMALL_BYTES || isOneOfMany)) forCp.push(name);
         else copySmall(onDisk(from, entry), onDisk(to, entry), source);
       }
     }
-    await copyEntries(path.join(from, toText(folder)), forCp.map(toText), path.join(to, toText(folder)), { signal });
-    const copied = forCp.map((name) => below(folder, name));
+    options.current?.add(folder, current);
+    await copyWhole(folder, forCp);
+    await pause();
+    signal.throwIfAborted();
+  }
+
+  async function copyWhole(folder: RawPath, names: RawPath[]): Promise<void> {
+    if (names.length === 0) return;
+    const shares = crowded?.has(folder) ? MOST_AT_ONCE : 1;
+    const copies = Array.from({ length: shares }, (_, share) => {
+      const own = names.filter((_, index) => index % shares === share).map(toText);
+      return copyEntries(path.join(from, toText(folder)), own, path.join(to, toText(folder)), { signal });
+    });
+    // None may still be writing when a failure is dealt with.
+    await Promise.allSettled(copies);
+    await Promise.all(copies);
+    const copied = names.map((name) => below(folder, name));
     for (const entry of copied) {
       identify(entry);
       for (const name of subfoldersAt(to, entry)) copied.push(below(entry, name));
       await pause();
     }
-    await pause();
-    signal.throwIfAborted();
   }
 
   async function enter(folder: RawPath, source: Stats | undefined, target: Stats | undefined): Promise<void> {

@@ -3,7 +3,7 @@ import { textOf } from '../../common/files.ts';
 import { generatedKind } from '../../common/generated.ts';
 import { tryJson } from '../../common/text.ts';
 import { below, namesAt, pause, type RawPath, statAt, toText } from '../raw-path.ts';
-import { CLOCK_SLACK_MS } from '../snapshots.ts';
+import { CLOCK_SLACK_MS } from '../stamps.ts';
 import type { Untracked } from '../survey.ts';
 import { subfoldersAt } from './mirror.ts';
 

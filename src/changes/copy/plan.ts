@@ -2,7 +2,8 @@ import { statfsSync } from 'node:fs';
 import path from 'node:path';
 import { Refusal } from '../../common/errors.ts';
 import { isSecretPath } from '../../secrets/catalogue.ts';
-import { isText, type RawPath, statAt, toText, walk } from '../raw-path.ts';
+import { isText, parentsOf, type RawPath, statAt, toText, walk } from '../raw-path.ts';
+import type { Stamps } from '../stamps.ts';
 import { exceeds, type Project, type Survey, survey, type Untracked } from '../survey.ts';
 import { PYTHON_PROJECT } from './python.ts';
 
@@ -11,8 +12,7 @@ const GIB = 2 ** 30;
 const HUGE_OUTPUT = [GIB, 10_000] as const;
 /** Without overlays, ignored data of this size is mounted read-only. */
 const HUGE_DATA = [GIB, 200_000] as const;
-/** A copy of this many files is worth keeping for the next agent. */
-const COSTLY_FILES = 2000;
+const CROWDED_FILES = 2000;
 
 /** How each part of a project gets into a copy. What is not named here is copied. */
 export interface CopyPlan {
@@ -27,7 +27,8 @@ export interface CopyPlan {
   /** Secret, ignored and large files, which do not stay in the copy between runs. */
   transient: RawPath[];
   hasPython: boolean;
-  isCostly: boolean;
+  /** Folders with so many files to copy that the work is shared out. A copy with any is worth keeping. */
+  crowded: Set<RawPath>;
 }
 
 export interface Abilities {
@@ -36,16 +37,27 @@ export interface Abilities {
   canOverlay(folder: string): Promise<boolean>;
 }
 
+function crowdedFolders(files: Stamps): Set<RawPath> {
+  const counts = new Map<RawPath, number>();
+  for (const folder of files.folders) {
+    const count = files.namesIn(folder).length;
+    for (const each of new Set(['', ...parentsOf(folder), folder])) counts.set(each, (counts.get(each) ?? 0) + count);
+  }
+  return new Set([...counts].flatMap(([folder, count]) => (count > CROWDED_FILES ? [folder] : [])));
+}
+
 export async function planCopy(project: Project, { mounts, canOverlay }: Abilities): Promise<CopyPlan> {
   const { root } = project;
   const found = await survey(project, root);
   const { files, untracked } = found;
   const plan: CopyPlan = {
     ...{ project, survey: found, overlays: [], readOnly: [], generated: [] },
-    transient: [...files.keys()].filter(isSecretPath),
-    hasPython: [...files.keys()].some((file) => PYTHON_PROJECT.test(file)),
-    isCostly: files.size > COSTLY_FILES,
+    ...{ transient: [], hasPython: false, crowded: crowdedFolders(files) },
   };
+  for (const file of files.paths()) {
+    if (isSecretPath(file)) plan.transient.push(file);
+    plan.hasPython ||= PYTHON_PROJECT.test(file);
+  }
 
   for (const [entry, kind] of untracked) {
     const stats = statAt(root, entry);
@@ -66,7 +78,7 @@ export async function planCopy(project: Project, { mounts, canOverlay }: Abiliti
       plan.overlays.push([entry, kind]);
     } else if (canMount && isData && (await exceeds(root, entry, ...HUGE_DATA))) plan.readOnly.push(entry);
     else {
-      plan.isCostly = true;
+      for (const folder of [...parentsOf(entry), entry]) plan.crowded.add(folder);
       for await (const entries of isData ? walk(root, entry) : []) {
         plan.transient.push(...entries.flatMap(([file, each]) => (each.isFile() && isSecretPath(file) ? file : [])));
       }
