@@ -5,12 +5,12 @@ import { list, memory, size, start } from './footprint.ts';
 import { jobs } from './jobs.ts';
 import { Lab } from './lab.ts';
 import { operations } from './operations.ts';
+import { scale } from './scale.ts';
 import { step } from './step.ts';
 import { tasks } from './tasks.ts';
-import { tracking } from './tracking.ts';
 import { writers } from './writers.ts';
 
-const GROUPS = { jobs, tasks, writers, fanOut, step, tracking, start, list, memory, size, operations };
+const GROUPS = { jobs, tasks, writers, fanOut, step, scale, start, list, memory, size, operations };
 
 const asked = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GROUPS);
 const unknown = asked.find((name) => !(name in GROUPS));

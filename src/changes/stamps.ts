@@ -11,7 +11,6 @@ const FIELDS = 5;
 
 /** The stamps of a tree's files. They are packed by folder, as an object for each would take five times the memory. */
 export class Stamps {
-  size = 0;
   /** The names are between slashes, which no name holds. */
   readonly #folders = new Map<RawPath, { names: string; values: Float64Array }>();
 
@@ -22,7 +21,6 @@ export class Stamps {
     for (const [index, { mode, size, ino, mtimeMs, ctimeMs }] of [...files.values()].entries())
       values.set([mode, size, ino, mtimeMs, ctimeMs], index * FIELDS);
     this.#folders.set(folder, { names: ['', ...files.keys(), ''].join('/'), values });
-    this.size += files.size;
   }
 
   /** The folders that hold any file. */

@@ -1,9 +1,10 @@
-import { realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import path from 'node:path';
+import { attempt } from './files.ts';
 
 /** Whether `target` is `folder` or lies below it. Both must be absolute and normalised. */
 export function isInside(folder: string, target: string): boolean {
-  return target === folder || target.startsWith(folder.endsWith(path.sep) ? folder : folder + path.sep);
+  return target.startsWith(folder) && (target === folder || target[folder.length] === '/' || folder.endsWith('/'));
 }
 
 /** Drops the spaces and the one pair of quotes that come along when a value is pasted. */
@@ -23,10 +24,8 @@ export function typedPath(value: string, home: string, cwd: string): string {
 
 /** Resolves the symlinks in the part of an absolute path that exists, and keeps the rest as written. */
 export function realPath(target: string): string {
-  try {
-    return realpathSync.native(target);
-  } catch {
-    const parent = path.dirname(target);
-    return parent === target ? target : path.join(realPath(parent), path.basename(target));
-  }
+  // Most paths asked about are absent, and an exception costs ten times the look.
+  const real = existsSync(target) && attempt(() => realpathSync.native(target));
+  const parent = path.dirname(target);
+  return real || (parent === target ? target : path.join(realPath(parent), path.basename(target)));
 }

@@ -4,7 +4,7 @@ import type { Machine } from './machine.ts';
 import type { Site } from './site.ts';
 
 const TIMEOUT_MS = 60_000;
-const MOST_BYTES = 16 * 2 ** 20;
+export const MOST_BYTES = 16 * 2 ** 20;
 
 export interface ErrandResult {
   code: number;
@@ -19,7 +19,7 @@ export interface ErrandResult {
 export type Errand = (script: string, args: string[], input?: string | Buffer) => Promise<ErrandResult>;
 
 /**
- * File access on the child's behalf. The server opens no path that the child chose: a script does, in a sandbox like
+ * File access on the child's behalf. A script opens the paths that the child chose, in a sandbox like
  * the child's, so that no link or race takes it further than the child can go. The script's `$0` is the claude program.
  */
 export function errandsAt(machine: Machine, site: Site, signal: AbortSignal): Errand {

@@ -1,6 +1,7 @@
 // The stages of one run, in order. Each `using` gives its stage's clean-up, which runs however the run ends.
 
 import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentChanges } from '../changes/agent-changes.ts';
 import type { Recorder } from '../changes/recorder.ts';
 import { maskSessions } from '../child/session-files.ts';
@@ -28,6 +29,9 @@ import { condense } from './summary.ts';
 import { askSupervisor } from './supervisor.ts';
 import { takeTurn } from './turn.ts';
 import { endingOf, work } from './work.ts';
+
+/** Lets the child's first request leave before the copying competes with it. */
+const HEAD_START_MS = 40;
 
 export interface ExecuteParts extends GateParts {
   store: Store;
@@ -116,7 +120,7 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
 
   // The copy is made while the child starts and the model thinks about its first step.
   const beginTurn = () => recorder.beginTurn().catch((error) => run.halt(Halt.from(error)));
-  const begun = beginTurn();
+  const begun = sleep(run.files.length > 0 ? 0 : HEAD_START_MS).then(beginTurn);
   await using _begun = { [Symbol.asyncDispose]: () => begun };
   await using baseline = baselines.start(run, site, recorder, changes, begun);
   const firstTurn = [Promise.all([begun, inPlace && baseline?.copied])];

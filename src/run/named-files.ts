@@ -30,8 +30,9 @@ export async function namedFiles(machine: Machine, run: Run, site: Site): Promis
   for (const file_path of files) {
     if ((await policy({ tool: 'Read', input: { file_path } })).decision === 'allow') allowed.push(file_path);
   }
-  const { output } = await errandsAt(machine, site, run.signal)(READ, [String(FILE_BYTES + 1), ...allowed]);
-  const lines = output.toString().split('\n');
+  const errand = errandsAt(machine, site, run.signal);
+  const read = allowed.length > 0 ? await errand(READ, [String(FILE_BYTES + 1), ...allowed]) : undefined;
+  const lines = read?.output.toString().split('\n') ?? [];
   let room = BUDGET;
 
   return files.map((file) => {

@@ -6,17 +6,13 @@ import { type InputOf, SERVED_TOOLS } from '../child/tools.ts';
 import { expandHome, isInside } from '../common/paths.ts';
 import { errandsAt } from './errands.ts';
 import type { Machine } from './machine.ts';
+import { openFile } from './open-file.ts';
 import { policyFor } from './policy.ts';
 import { replaced } from './replace.ts';
 import type { Run } from './run.ts';
 import { glob, grep } from './search.ts';
 import type { Site } from './site.ts';
 import { pathsOf } from './touched.ts';
-
-const ONLY_FILES = 'if [ -e "$1" ] && [ ! -f "$1" ]; then echo "It is a folder or a special file." >&2; exit 1; fi';
-const WRITE = `${ONLY_FILES}; mkdir -p "\${1%/*}/" && cat > "$1"`;
-const ABSENT = 44;
-const READ = `${ONLY_FILES}; [ -e "$1" ] || exit ${ABSENT}; exec cat "$1"`;
 
 function inputOf<Schema extends z.ZodType>(schema: Schema, { input }: ToolCall): z.output<Schema> {
   const { data, error } = schema.safeParse(input);
@@ -47,24 +43,23 @@ export function servedTools(machine: Machine, run: Run, site: Site) {
     }
   }
 
-  async function write(
-    call: ToolCall,
-    { file_path, content }: { file_path: string; content: string | Buffer },
-  ): Promise<string> {
-    const file = resolve(file_path);
+  async function write(call: ToolCall, { file_path, content }: InputOf<'Write'>): Promise<string> {
+    const name = resolve(file_path);
     await unmountAround(call);
-    const { code, complaint } = await errand(WRITE, [file], content);
-    if (code !== 0) throw new Error(`${file} was not written. ${complaint}`);
-    return `${file} has been ${call.tool === 'Edit' ? 'updated' : 'written'}.`;
+    await using file = await openFile(site, errand, name);
+    await file.write(content);
+    return `${name} has been written.`;
   }
 
   async function edit(call: ToolCall, { file_path, ...change }: InputOf<'Edit'>): Promise<string> {
-    const file = resolve(file_path);
-    const { code, output, complaint, isCut } = await errand(READ, [file]);
-    if (isCut) throw new Error(`${file} is too large for Edit.`);
-    if (code === ABSENT && change.old_string) throw new Error(`${file} does not exist. Create it with Write.`);
-    if (code !== 0 && code !== ABSENT) throw new Error(`${file} cannot be read. ${complaint}`);
-    return write(call, { file_path, content: replaced(output, change) });
+    const name = resolve(file_path);
+    await using file = await openFile(site, errand, name);
+    const content = await file.read();
+    if (!content && change.old_string) throw new Error(`${name} does not exist. Create it with Write.`);
+    const edited = replaced(content ?? Buffer.alloc(0), change);
+    await unmountAround(call);
+    await file.write(edited);
+    return `${name} has been updated.`;
   }
 
   return async (call: ToolCall): Promise<string> => {

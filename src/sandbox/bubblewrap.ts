@@ -46,17 +46,27 @@ function rootFor(rules: PathRule[]): string[] {
   });
 }
 
+/** Whether a hidden path lies in the new root or in another hidden folder, where the sandbox makes it up. */
+const isMadeUp = (rule: PathRule, rules: PathRule[]) =>
+  rule.access === 'hidden' &&
+  (path.dirname(rule.path) === '/' ||
+    rules.findLast((above) => above !== rule && isInside(above.path, rule.path))?.access === 'hidden');
+
 function mountsFor(rules: PathRule[], overlaid: string[], confinement: Confinement): string[] {
   const { sessionRoot, copy: view } = confinement;
   // Whatever has vanished since the policy was made is left out.
-  const mounts = rules.flatMap(({ path: target, access, stats, link, standIn: copy, source = target }) => {
+  const mounts = rules.flatMap((rule) => {
+    const { path: target, access, stats, link, standIn: copy, source = target } = rule;
     if (link) return ['--symlink', link, target];
     if (access === 'write') return ['--bind-try', source, target];
     if (access === 'read') return ['--ro-bind-try', target, target];
-    return stats.isDirectory() ? ['--tmpfs', target] : ['--ro-bind', copy ?? standIn(sessionRoot, ''), target];
+    if (stats.isDirectory()) return [isMadeUp(rule, rules) ? '--dir' : '--tmpfs', target];
+    return ['--ro-bind', copy ?? standIn(sessionRoot, ''), target];
   });
   // Hidden folders become read-only last, once the mount points in them are made.
-  const hiddenFolders = rules.filter(({ access, stats }) => access === 'hidden' && stats.isDirectory());
+  const hiddenFolders = rules.filter(
+    (rule) => rule.access === 'hidden' && rule.stats.isDirectory() && !isMadeUp(rule, rules),
+  );
   return [
     ...mounts,
     ...overlaid.flatMap((cache) => cacheOverlay(cache, confinement)),
@@ -90,11 +100,8 @@ export function withBubblewrap(program: string, confinement: Confinement): Wrapp
   if (process.getuid?.() === 0) env.TAR_OPTIONS ??= '--no-same-owner';
 
   // A mount holds on to a file, not to its name, unless the name is one that the sandbox made itself.
-  const isMadeUp = (rule: PathRule) =>
-    rule.access === 'hidden' &&
-    rules.findLast((above) => above !== rule && isInside(above.path, rule.path))?.access === 'hidden';
   const identities = [
-    ...rules.filter((rule) => !rule.link && !isMadeUp(rule)).map(({ stats }) => stats),
+    ...rules.filter((rule) => !rule.link && !isMadeUp(rule, rules)).map(({ stats }) => stats),
     ...(confinement.copy?.mounts ?? []).map((mount) => statOf('source' in mount ? mount.source : mount.target)),
   ].map((stats) => [stats?.ino, stats?.birthtimeMs]);
   return { prefix, env, identities };

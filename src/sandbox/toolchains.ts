@@ -1,6 +1,6 @@
 /** Finds the installed programs that a hidden folder would take away. */
 
-import { readlinkSync } from 'node:fs';
+import { lstatSync, readlinkSync } from 'node:fs';
 import path from 'node:path';
 import { attempt, statOf } from '../common/files.ts';
 import { isInside, realPath } from '../common/paths.ts';
@@ -39,7 +39,8 @@ const SYSTEM_PROGRAMS = /^(?:\/usr)?\/s?bin$/;
 
 /** A link's target, and that target's, up to the real file. A hidden folder may hold any of them. */
 export function hopsFrom(link: string, limit = 8): string[] {
-  const next = limit > 0 && attempt(() => path.resolve(realPath(path.dirname(link)), readlinkSync(link)));
+  const isLink = limit > 0 && attempt(() => lstatSync(link, { throwIfNoEntry: false }))?.isSymbolicLink();
+  const next = isLink && attempt(() => path.resolve(realPath(path.dirname(link)), readlinkSync(link)));
   return next ? [next, ...hopsFrom(next, limit - 1)] : [];
 }
 

@@ -58,10 +58,17 @@ function pair(root) {
   }
   const trash = new Trash(path.join(root, 'trash'));
   let last;
-  async function update({ untouched = [], pinned = [] } = {}) {
+  async function update({ untouched = [], pinned = [], crowded = [] } = {}) {
     await age();
     const { signal } = new AbortController();
-    last = await mirror(from, to, { untouched: new Set(untouched), pinned, last, trash, signal });
+    last = await mirror(from, to, {
+      untouched: new Set(untouched),
+      crowded: new Set(crowded),
+      pinned,
+      last,
+      trash,
+      signal,
+    });
     await Promise.all([trash.empty(), age()]);
   }
   return { from, to, update };
@@ -77,13 +84,14 @@ test('after any edits on both sides, the copy equals its source', async () => {
     other: place,
     text: fc.constantFrom('x', 'y', 'longer'),
   });
-  const property = fc.asyncProperty(fc.array(fc.array(anyEdit, { maxLength: 6 }), { maxLength: 3 }), async (rounds) => {
+  const history = fc.array(fc.array(anyEdit, { maxLength: 6 }), { maxLength: 3 });
+  const property = fc.asyncProperty(history, fc.subarray(['', 'a', 'é', 'a/é']), async (rounds, crowded) => {
     const sides = pair(root);
     for (const edits of [[], ...rounds]) {
       for (const { side, kind, at, other, text } of edits) {
         attempt(() => EDITS[kind]({ at: path.join(sides[side], at), other: path.join(sides[side], other), text }));
       }
-      await sides.update();
+      await sides.update({ crowded });
       expect(listing(sides.to)).toEqual(listing(sides.from));
     }
   });

@@ -63,18 +63,21 @@ test.each(places)('Write, Grep and Glob work within bounds: $way, isolation $iso
   expect(p.text('node_modules/dep/index.js')).toBe(isolation === 'none' ? 'PATCHED' : '');
 });
 
-test.runIf(hasSandbox)('with the guard off, the sandbox still stops Write and Grep at a link', async () => {
+test.runIf(hasSandbox)('with the guard off, the sandbox still stops Write, Edit and Grep at a link', async () => {
   const p = await product({
     env: { GSA_SUPERVISOR: 'off' },
     homeFiles: { '.ssh/id_rsa': 'PRIVATE_BODY' },
     script: inOrder(
       write('link/.ssh/id_rsa', 'no'),
+      edit('link/.ssh/id_rsa', 'PRIVATE', 'no'),
+      edit('key', 'PRIVATE', 'no'),
       call('Grep', { pattern: '.', path: 'link/.ssh', output_mode: 'content' }),
     ),
   });
   symlinkSync(p.home, path.join(p.workspace, 'link'));
+  symlinkSync(path.join(p.home, '.ssh/id_rsa'), path.join(p.workspace, 'key'));
   await p.run('Go.');
-  expect(p.results()).toHaveLength(2);
+  expect(p.results()).toHaveLength(4);
   expect(p.sent()).not.toContain('PRIVATE_BODY');
   expect(p.text(path.join(p.home, '.ssh/id_rsa'))).toBe('PRIVATE_BODY');
 });

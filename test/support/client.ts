@@ -1,10 +1,12 @@
 // Drives the built server as a host would. The tests, the demo, the stress script and the benchmark all use it.
-import { readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import which from 'which';
 import { openSandbox } from '../../src/sandbox/sandbox.ts';
 import { bash } from '../../src/scripted/model.ts';
+import { writeFiles } from './folders.ts';
 
 export const ROOT = path.resolve(import.meta.dirname, '../..');
 export const MAIN = path.join(ROOT, 'dist/main.js');
@@ -26,6 +28,14 @@ export const constructedEnv = (home, modelUrl) => ({
   GSA_CLAUDE_BIN: CLAUDE,
   ...SANDBOX_SETTING,
 });
+
+/** Variables under which bubblewrap acts as one older than 0.11. The stand-in is written below `root`. */
+export function withoutOverlays(root) {
+  const refusal = `case " $* " in *" --overlay-src "*) echo 'Unknown option' >&2; exit 1 ;; esac`;
+  writeFiles(root, { 'old-bwrap/bwrap': `#!/bin/sh\n${refusal}\nexec ${which.sync('bwrap')} "$@"\n` });
+  chmodSync(path.join(root, 'old-bwrap/bwrap'), 0o755);
+  return { PATH: `${root}/old-bwrap:${process.env.PATH}` };
+}
 
 export async function connect({
   env,

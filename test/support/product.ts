@@ -1,10 +1,10 @@
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished } from 'vitest';
 import which from 'which';
 import { startScriptedModel } from '../../src/scripted/model.ts';
-import { connect, constructedEnv, hasSandbox, MAIN, obedient, processesWith } from './client.ts';
+import { connect, constructedEnv, hasSandbox, MAIN, obedient, processesWith, withoutOverlays } from './client.ts';
 import { commitAll, scratch, writeFiles } from './scratch.ts';
 
 export * from './client.ts';
@@ -17,12 +17,7 @@ export const WAYS = [hasOverlays && 'overlays', hasSandbox && bwrap && 'no overl
 
 function settingsFor(way, root) {
   if (way === 'no mounts') return { GSA_SANDBOX: 'off' };
-  if (way !== 'no overlays') return {};
-  // Stands in for a bubblewrap older than 0.11.
-  const script = `#!/bin/sh\ncase " $* " in *" --overlay-src "*) echo 'Unknown option' >&2; exit 1 ;; esac\nexec ${bwrap} "$@"\n`;
-  writeFiles(root, { 'old-bwrap/bwrap': script });
-  chmodSync(path.join(root, 'old-bwrap/bwrap'), 0o755);
-  return { PATH: `${root}/old-bwrap:${process.env.PATH}` };
+  return way === 'no overlays' ? withoutOverlays(root) : {};
 }
 
 export const hasProc = process.platform === 'linux';

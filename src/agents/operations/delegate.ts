@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { logFailure } from '../../common/debug.ts';
 import { messageOf, Refusal } from '../../common/errors.ts';
 import { oneLine } from '../../common/text.ts';
@@ -15,6 +16,8 @@ import type { MergeParts } from '../team/merge.ts';
 import { startTeam } from '../team/teams.ts';
 
 type Parts = MergeParts & Uses<'machine' | 'spare' | 'merges'>;
+
+const SPARE_DELAY_MS = 5;
 
 export interface Task {
   task: string;
@@ -110,8 +113,11 @@ async function start(parts: Parts, task: Task, options: TaskOptions, { kind, not
   const asked = { prompt, command, files: options.files, editsChecks: !!options.edits_checks };
   const run = runner.start(agent, release, { ...asked, redactor, ...call });
   team?.set(id, command);
-  // Starting a spare would slow the runs in flight.
-  run.done.then(() => runner.live.size === 0 && spare?.prepare(kind)).catch(logFailure('starting a spare'));
+  // Starting a spare would slow the runs in flight, and the reply to this one.
+  run.done
+    .then(() => sleep(SPARE_DELAY_MS, undefined, { ref: false }))
+    .then(() => runner.live.size === 0 && spare?.prepare(kind))
+    .catch(logFailure('starting a spare'));
   return run.record;
 }
 
