@@ -79,6 +79,19 @@ export async function timed(work: () => unknown): Promise<number> {
   return performance.now() - start;
 }
 
+/** Times pieces of work that happen once, by name. */
+export function stopwatch() {
+  const times: Record<string, number> = {};
+  async function once<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
+    await settle();
+    const start = performance.now();
+    const result = await work();
+    times[name] = performance.now() - start;
+    return result;
+  }
+  return { times, once };
+}
+
 export const median = (samples: number[]) => samples.toSorted((a, b) => a - b)[Math.floor(samples.length / 2)];
 
 /** Times each piece of work in turn, round after round, and gives the medians. The first round only warms up. */

@@ -1,19 +1,13 @@
 import { execa } from 'execa';
 import { MAIN, plan } from '../test/support/client.ts';
 import { writeFiles } from '../test/support/folders.ts';
-import { type Lab, median, ms, type Row, settle, timed } from './lab.ts';
+import { type Lab, median, ms, type Row, settle, stopwatch, timed } from './lab.ts';
 
 /** Times every other tool and command. `scale` multiplies the repository, the transcript, the diff and the fan-out. */
 async function atScale(lab: Lab, scale: number): Promise<Record<string, number>> {
   const workspace = lab.repository(`project-${scale}`, 1000 * scale);
   const server = await lab.server(workspace, await lab.model(), { GSA_MAX_STEPS: '1000' });
-  const times: Record<string, number> = {};
-  async function once<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
-    await settle();
-    const result = work();
-    times[name] = await timed(() => result);
-    return result;
-  }
+  const { times, once } = stopwatch();
   async function often(name: string, work: () => Promise<unknown>) {
     times[name] = median([await timed(work), await timed(work), await timed(work)]);
   }

@@ -2,20 +2,14 @@ import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { plan, withoutOverlays } from '../test/support/client.ts';
 import { commitAll, git, writeFiles } from '../test/support/folders.ts';
-import { atMost, type Lab, ms, type Row, settle, sourceFiles, timed } from './lab.ts';
+import { atMost, type Lab, ms, type Row, sourceFiles, stopwatch, timed } from './lab.ts';
 
 const WRITERS = 4;
 
 /** One server's life in a project: what each operation takes, and the most memory that it held. */
 async function session(lab: Lab, project: string, env: object) {
   const server = await lab.server(project, await lab.model(), env);
-  const times: Record<string, number> = {};
-  async function measure<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
-    await settle();
-    const result = work();
-    times[name] = await timed(() => result);
-    return result;
-  }
+  const { times, once } = stopwatch();
   const task = (n: number) => {
     const mark = crypto.randomUUID();
     return { task: plan(`echo ${mark} > src/m0/f${n}.js`), verification: `grep -q ${mark} src/m0/f${n}.js` };
@@ -23,12 +17,12 @@ async function session(lab: Lab, project: string, env: object) {
   const change = (action: string, runs) =>
     server.call('glm_changes', { action, agent_ids: runs.map((run) => run.agent_id) });
 
-  await measure('The first run', () => server.complete('glm_delegate', task(0)));
-  await measure('The next run', () => server.complete('glm_delegate', task(0)));
+  await once('The first run', () => server.complete('glm_delegate', task(0)));
+  await once('The next run', () => server.complete('glm_delegate', task(0)));
   const tasks = Array.from({ length: WRITERS }, (_, n) => task(n));
-  const { runs } = await measure('Four writers at once', () => server.complete('glm_delegate_parallel', { tasks }));
-  await measure('Applying those', () => change('apply', runs));
-  await measure('Undoing one', () => change('undo', runs.slice(0, 1)));
+  const { runs } = await once('Four writers at once', () => server.complete('glm_delegate_parallel', { tasks }));
+  await once('Applying those', () => change('apply', runs));
+  await once('Undoing one', () => change('undo', runs.slice(0, 1)));
   const peak = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, 'utf8'))?.[1]) / 1024;
   await server.close();
   return { times, peak };

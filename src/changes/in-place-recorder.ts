@@ -2,6 +2,7 @@ import { cpSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import PQueue from 'p-queue';
 import { Refusal } from '../common/errors.ts';
+import { CLOCK_SLACK_MS } from '../common/files.ts';
 import { oneLine } from '../common/text.ts';
 import { DenyRules } from '../denials/rules.ts';
 import { watchControlFiles } from '../sandbox/control-files.ts';
@@ -22,7 +23,6 @@ import {
   withoutPrefix,
 } from './recorder.ts';
 import { type Snapshot, Snapshots } from './snapshots.ts';
-import { CLOCK_SLACK_MS } from './stamps.ts';
 import type { Project } from './survey.ts';
 import { impose } from './write.ts';
 

@@ -35,7 +35,13 @@ export async function rebase({ objects, agent, ledger }: AgentChanges, beneath =
 
 /** Work that `run` starts with, and is judged on as if it were its own. */
 export const carried = (run: number, { edits, folders }: Changeset, more: Partial<Work> = {}): Work => ({
-  ...{ run, edits, folders, lands: false, histories: [], large: [], isCarried: true },
+  run,
+  edits,
+  folders,
+  lands: false,
+  histories: [],
+  large: [],
+  isCarried: true,
   ...more,
 });
 

@@ -1,12 +1,12 @@
 import { rmSync } from 'node:fs';
-import { statOf } from '../common/files.ts';
+import { CLOCK_SLACK_MS, statOf } from '../common/files.ts';
 import { lazy } from '../common/lazy.ts';
 import { asFields, declined, fieldsOf, parseRawDiff } from '../git/git.ts';
 import type { Content, Edit } from '../store/ledger.ts';
 import { type Changeset, gitMode, modeOf } from './edits.ts';
 import type { ObjectStore } from './objects.ts';
 import { below, parentsOf, type RawPath } from './raw-path.ts';
-import { CLOCK_SLACK_MS, type Stamp, type Stamps } from './stamps.ts';
+import type { Stamp, Stamps } from './stamps.ts';
 import { type Project, type Survey, type SurveyOptions, survey, type Untracked } from './survey.ts';
 
 /** A folder at one moment: a git tree, and what git does not keep. It is plain JSON. */

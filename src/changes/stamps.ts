@@ -1,9 +1,6 @@
 import type { Stats } from 'node:fs';
 import { below, parentOf, type RawPath } from './raw-path.ts';
 
-/** File times come from a coarser clock than ours. */
-export const CLOCK_SLACK_MS = 20;
-
 /** What tells one version of a file from another without reading it. */
 export type Stamp = Pick<Stats, 'mode' | 'size' | 'ino' | 'mtimeMs' | 'ctimeMs'>;
 

@@ -1,11 +1,10 @@
-import { closeSync, openSync, readdirSync, readFileSync, statSync, writeSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, statSync, writeSync } from 'node:fs';
 import path from 'node:path';
-import { attempt } from '../common/files.ts';
+import { entriesOf } from '../common/files.ts';
 
 /** The child can write here, so links are never followed. */
 function filesBelow(folder: string, depth: number): string[] {
-  const entries = attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
-  return entries.flatMap((entry) => {
+  return entriesOf(folder).flatMap((entry) => {
     const file = path.join(folder, entry.name);
     if (entry.isDirectory()) return depth > 0 ? filesBelow(file, depth - 1) : [];
     return entry.isFile() ? [file] : [];

@@ -1,5 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { readdirSync, readFileSync, renameSync, rmSync, type Stats, statSync, writeFileSync } from 'node:fs';
+import {
+  type Dirent,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+
+/** File times come from a coarser clock than ours, so a second change this soon may leave the same one. */
+export const CLOCK_SLACK_MS = 20;
 
 /** The result of a file operation, or nothing when the file is gone or out of reach. */
 export function attempt<Value>(action: () => Value): Value | undefined {
@@ -22,6 +34,9 @@ export function textOf(file: string | Buffer, limit = Infinity): string {
 
 /** The names in a folder. None for one that is absent or out of reach. */
 export const namesIn = (folder: string): string[] => attempt(() => readdirSync(folder)) ?? [];
+
+export const entriesOf = (folder: string): Dirent[] =>
+  attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 
 /**
  * Writes an owner-only file whole or not at all, by way of `pending`. write-file-atomic would install and remove a

@@ -1,4 +1,4 @@
-import { words } from './protected-paths.ts';
+import { words } from './words.ts';
 
 /** What tools put in a project: installed packages, the results of a build, and caches that nobody misses. */
 export type GeneratedKind = 'dependencies' | 'output' | 'cache';

@@ -1,4 +1,4 @@
-import { words } from './protected-paths.ts';
+import { words } from './words.ts';
 
 export interface Options {
   operands: string[];

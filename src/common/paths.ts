@@ -7,6 +7,12 @@ export function isInside(folder: string, target: string): boolean {
   return target.startsWith(folder) && (target === folder || target[folder.length] === '/' || folder.endsWith('/'));
 }
 
+/** The folders above a path, nearest first, up to `top`. */
+export function foldersAbove(target: string, top = '/'): string[] {
+  const parent = path.dirname(target);
+  return target === top || parent === target ? [] : [parent, ...foldersAbove(parent, top)];
+}
+
 /** Drops the spaces and the one pair of quotes that come along when a value is pasted. */
 export function unquote(value: string): string {
   return value

@@ -2,6 +2,8 @@ import path from 'node:path';
 import which from 'which';
 import { Refusal } from './errors.ts';
 
+export type Environment = Record<string, string | undefined>;
+
 /** Where the system's own programs are. The user's PATH may lead into a project, or to versions with other options. */
 export const SYSTEM_FOLDERS = ['/usr/bin', '/bin', '/run/current-system/sw/bin'];
 

@@ -1,7 +1,7 @@
 /** The places that the guard and the sandbox both protect. Paths use `/`. */
 
-/** The entries of a table that is written as words. */
-export const words = (text: string) => text.trim().split(/\s+/);
+import { words } from './words.ts';
+
 const below = (folder: string, names: string[]) => names.map((name) => `${folder}/${name}`);
 
 const EDITORS = ['Claude', 'Code', 'Code - Insiders', 'VSCodium', 'Cursor', 'Windsurf'];

@@ -1,5 +1,5 @@
 import { parseOptions } from './options.ts';
-import { words } from './protected-paths.ts';
+import { words } from './words.ts';
 
 /** A program's options that take a value or name a file that it writes, and how many operands precede its command. */
 export type WrapperSyntax = { valued?: string; writes?: string; skip?: number };

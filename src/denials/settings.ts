@@ -3,8 +3,8 @@ import path from 'node:path';
 import * as z from 'zod';
 import { codeOf, messageOf, Refusal } from '../common/errors.ts';
 import { statOf } from '../common/files.ts';
-import { typedPath } from '../common/paths.ts';
-import { findRepository } from '../git/repository.ts';
+import { foldersAbove, typedPath } from '../common/paths.ts';
+import { topOf } from '../git/repository.ts';
 import type { Settings } from '../settings/settings.ts';
 import { DenyRules, type RuleList } from './rules.ts';
 
@@ -30,12 +30,7 @@ function rulesIn(file: string): string[] {
 
 /** The rules of the user, and of each folder from the repository's top down to the workspace, as they are now. */
 export function loadDenyRules(workspace: string, { home, env }: Pick<Settings, 'home' | 'env'>): DenyRules {
-  const top = findRepository(workspace, home)?.root ?? workspace;
-  const folders = [workspace];
-  for (let folder = workspace; folder.length > top.length; ) {
-    folder = path.dirname(folder);
-    folders.push(folder);
-  }
+  const folders = [workspace, ...foldersAbove(workspace, topOf(workspace, home))];
   const config = typedPath(env.CLAUDE_CONFIG_DIR?.trim() || '~/.claude', home, process.cwd());
   const user = { rules: rulesIn(path.join(config, 'settings.json')), home, folders, roots: [config, ...folders] };
   const project = folders.flatMap((folder) =>

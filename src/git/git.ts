@@ -1,8 +1,7 @@
 import { execa } from 'execa';
 import { debug } from '../common/debug.ts';
+import type { Environment } from '../common/programs.ts';
 import type { Repository } from './repository.ts';
-
-type Environment = Record<string, string | undefined>;
 
 export interface GitOptions {
   /** One character per byte, as file names need not be UTF-8. */

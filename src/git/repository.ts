@@ -36,6 +36,9 @@ export function findRepository(folder: string, home: string): Repository | undef
   return undefined;
 }
 
+/** The top folder of the repository that a workspace is part of, or else the workspace. */
+export const topOf = (workspace: string, home: string): string => findRepository(workspace, home)?.root ?? workspace;
+
 /**
  * Whether the git folder agrees that it belongs to this checkout. A child that works in place can write a `.git` file
  * that names any folder, so nothing is opened for writing on that file's word alone.

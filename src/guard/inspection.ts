@@ -2,7 +2,7 @@ import { Budget } from './budget.ts';
 import type { Call } from './commands/call.ts';
 import { isHarmless } from './confined.ts';
 import { likenessOf, startsWith } from './likeness.ts';
-import { ENDLESS, textOf } from './marks.ts';
+import { contentMark, ENDLESS } from './marks.ts';
 import { type Access, assess } from './paths/access.ts';
 import { Disk } from './paths/disk.ts';
 import { Zones } from './paths/zones.ts';
@@ -63,7 +63,7 @@ export class Inspection {
 
   /** Judges what a command leaves in a resolved file, and notes it for later commands. */
   store(file: string, content: string, append = false): void {
-    if (!append && content.includes(textOf('git', file)))
+    if (!append && content.includes(contentMark('git', file)))
       this.report({ rule: 'discards-work', subject: file, path: file, loss: { kinds: ['changed'], paths: [file] } });
     if (content.includes(ENDLESS) && !file.startsWith('/dev/')) this.flag('fills-disk', file, file);
     this.disk.noteContent(file, content, append);

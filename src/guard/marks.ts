@@ -33,7 +33,7 @@ export function derived(input = ''): string {
 }
 
 /** Unknown text that is the content of a file, as it is on disk or as git has it. It has no spaces, so it stays one word. */
-export function textOf(version: 'disk' | 'git', file: string): string {
+export function contentMark(version: 'disk' | 'git', file: string): string {
   return `${UNKNOWN}@${version}:${Buffer.from(file).toString('hex')}${UNKNOWN}`;
 }
 

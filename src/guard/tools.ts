@@ -1,8 +1,8 @@
+import { wordSet } from '../common/words.ts';
 import type { Inspection } from './inspection.ts';
 import { asPattern, DEEP, hasMark } from './marks.ts';
 import type { Access } from './paths/access.ts';
 import { Interpreter } from './shell/interpreter.ts';
-import { wordSet } from './words.ts';
 
 /** The tools that name one path: the field that holds it, and what they do to it. */
 const FILE_TOOLS = new Map<string, [field: string, access: Access]>([

@@ -30,10 +30,15 @@ export function withProxy(env: Record<string, string>, port: number): Record<str
   return {
     ...QUIET,
     ...kept,
-    ...{ HTTP_PROXY: url, HTTPS_PROXY: url, http_proxy: url, https_proxy: url },
-    ...{ NO_PROXY: DIRECT.join(), no_proxy: DIRECT.join() },
+    HTTP_PROXY: url,
+    HTTPS_PROXY: url,
+    http_proxy: url,
+    https_proxy: url,
+    NO_PROXY: DIRECT.join(),
+    no_proxy: DIRECT.join(),
     // Yarn 2 and later read only their own.
-    ...{ YARN_HTTP_PROXY: url, YARN_HTTPS_PROXY: url },
+    YARN_HTTP_PROXY: url,
+    YARN_HTTPS_PROXY: url,
     NODE_USE_ENV_PROXY: '1',
     JAVA_TOOL_OPTIONS: [kept.JAVA_TOOL_OPTIONS, ...java].filter(Boolean).join(' '),
   };

@@ -1,5 +1,5 @@
 /** Where each package manager keeps the addresses of its registries. In a pattern, group 1 holds URLs. */
-import type { Environment } from '../settings/variables.ts';
+import type { Environment } from '../common/programs.ts';
 
 export interface Manager {
   /** It counts as installed when one of these is on PATH. */

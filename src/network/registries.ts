@@ -7,8 +7,8 @@ import { attempt, namesIn, statOf, textOf } from '../common/files.ts';
 import { generatedKind } from '../common/generated.ts';
 import { parseHost } from '../common/hosts.ts';
 import { isInside, realPath } from '../common/paths.ts';
+import type { Environment } from '../common/programs.ts';
 import { findProgram, pathFolders } from '../common/programs.ts';
-import type { Environment } from '../settings/variables.ts';
 import { MANAGERS, type Manager } from './managers.ts';
 
 const LARGEST_FILE = 32 * 2 ** 20;

@@ -53,7 +53,7 @@ export const blocksOf = (content: Content = []): Block[] =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : content;
 
 /** Signs the thinking blocks that the relay makes of a chat server's reasoning. The child keeps them and sends them back. */
-export const REASONING_MARK = 'gsa-reasoning';
+const REASONING_MARK = 'gsa-reasoning';
 
 export const reasoningBlock = (thinking: string): Block => ({ type: 'thinking', thinking, signature: REASONING_MARK });
 

@@ -3,7 +3,7 @@ import https from 'node:https';
 import { BlockList, isIP } from 'node:net';
 import { HttpProxyAgent } from 'http-proxy-agent';
 import { HttpsProxyAgent } from 'https-proxy-agent';
-import type { Environment } from '../settings/variables.ts';
+import type { Environment } from '../common/programs.ts';
 import { Fault } from './faults.ts';
 
 const KEEP_ALIVE = { keepAlive: true, timeout: 60_000 };

@@ -4,7 +4,6 @@ import type { ToolCall } from '../child/protocol.ts';
 import type { Baseline } from './baselines.ts';
 import type { Ceilings } from './ceilings.ts';
 import { sharesServices } from './check.ts';
-import { instructionsAt } from './instructions.ts';
 import { namedPaths } from './named-files.ts';
 import { baselineNotice, wrapUpNotice } from './prompts.ts';
 import type { Run } from './run.ts';
@@ -16,8 +15,7 @@ const BASELINE_WAIT_MS = 2500;
 
 /** Has what the child should know reach it as it works. */
 export function openBriefing(run: Run, site: Site, ceilings: Ceilings, baseline?: Baseline) {
-  const instructions = instructionsAt(site);
-  instructions.atStart();
+  const { instructions } = site;
   const unsent: string[] = [];
   const ready = baseline?.result.then((result) => result && unsent.push(baselineNotice(result)));
   const early =

@@ -5,7 +5,7 @@ import type { Verdict } from '../guard/judge.ts';
 import type { Facts } from '../guard/supervisor/question.ts';
 import { REDACTED, type Secrets } from '../secrets/redactor.ts';
 import { readRecord, writeRecord } from '../store/files.ts';
-import { policyFor } from './policy.ts';
+import { guardFor } from './policy.ts';
 import type { Run } from './run.ts';
 import type { Site } from './site.ts';
 import { askSupervisor, type SupervisorParts } from './supervisor.ts';
@@ -27,7 +27,7 @@ type Decision = { allow: boolean; by: string; reason?: string };
 /** Asks the guard and then, if need be, a supervisor, and puts the verdict in the transcript. */
 export function gateFor(parts: GateParts, run: Run, site: Site): Gate {
   const { settings } = parts.machine;
-  const policy = policyFor(settings, site);
+  const policy = guardFor(settings, site);
   const likenesses = readRecord(site.folders.remembered, rememberedRecord)?.likenesses ?? [];
   let hasWritten = run.record.number > 1;
 

@@ -5,7 +5,7 @@ import { attempt, namesIn, textOf } from '../common/files.ts';
 import { generatedKind } from '../common/generated.ts';
 import { isInside, realPath } from '../common/paths.ts';
 import { head } from '../common/text.ts';
-import { findRepository } from '../git/repository.ts';
+import { topOf } from '../git/repository.ts';
 import { judge } from '../guard/judge.ts';
 import type { Site } from './site.ts';
 
@@ -33,7 +33,7 @@ function expandBraces(pattern: string, depth = 4): string[] {
 }
 
 /** The project's instructions for agents, found as Claude Code finds them. Each file is given once. */
-export class Instructions {
+class Instructions {
   readonly #given = new Set<string>();
   readonly #visited = new Set<string>();
   /** Rules that wait until the child works on one of their `paths`. */
@@ -118,17 +118,17 @@ export class Instructions {
 const isInstalled = (name: string) => generatedKind(name) === 'dependencies';
 
 /** They come from the workspace, as the copy may have no files yet. `around` takes paths as the agent sees them. */
-export function instructionsAt(site: Site): Pick<Instructions, 'atStart' | 'around'> {
+export function instructionsAt(site: Site): { atStart: string; around: Instructions['around'] } {
   const { workspace } = site.agent;
   const { home, readable = [] } = site.scope;
-  const root = findRepository(workspace, home)?.root ?? workspace;
+  const root = topOf(workspace, home);
   const scope = { ...site.scope, workspace, readable: [...readable, root], locate: undefined };
   const instructions = new Instructions({ root, workspace, home }, (file_path) => {
     const call = { tool: 'Read', input: { file_path } };
     return judge(call, scope).decision === 'allow' && !site.denialOf(call, scope);
   });
   return {
-    atStart: () => instructions.atStart(),
+    atStart: instructions.atStart(),
     around: (paths) => instructions.around(paths.map((file) => site.delocalise(file))),
   };
 }

@@ -2,8 +2,8 @@ import { readFileSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import * as z from 'zod';
 import { attempt, namesIn } from '../common/files.ts';
-import { isInside } from '../common/paths.ts';
-import { findRepository } from '../git/repository.ts';
+import { foldersAbove } from '../common/paths.ts';
+import { topOf } from '../git/repository.ts';
 import type { KnownHosts } from '../network/policy.ts';
 import { nearestFiles, projectRegistries, userRegistries } from '../network/registries.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -27,16 +27,14 @@ export class WorkspaceHosts implements KnownHosts {
   readonly #files: Record<'remembered' | 'added' | 'unfinished', string>;
 
   constructor({ env, home, network }: Settings, layout: Layout, workspace: string) {
-    this.root = findRepository(workspace, home)?.root ?? workspace;
+    this.root = topOf(workspace, home);
     const { addedHosts: added, hostsBefore: unfinished } = layout.workspace(this.root);
     this.#files = { remembered: layout.workspace(workspace).allowedHosts, added, unfinished };
     this.user = [...network, ...userRegistries(env, home, this.root)];
     this.remembered = hostsOf(this.#files.remembered);
 
-    const files = nearestFiles(workspace);
-    for (let above = path.dirname(workspace); isInside(this.root, above) && above !== '/'; above = path.dirname(above))
-      files.push(...nearestFiles(above, 0));
-    this.#named = projectRegistries(files);
+    const above = foldersAbove(workspace, this.root).flatMap((folder) => nearestFiles(folder, 0));
+    this.#named = projectRegistries([...nearestFiles(workspace), ...above]);
     // A run that is at work, or that died, has not said what it added. So only what it found counts.
     const found = namesIn(unfinished)
       .filter((name) => name.endsWith('.json'))

@@ -1,4 +1,4 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import path from 'node:path';
 import { checkClaude } from '../child/binary.ts';
 import { Child } from '../child/child.ts';
@@ -7,10 +7,9 @@ import { findSession } from '../child/session-files.ts';
 import { toolsFor } from '../child/tools.ts';
 import { isInside } from '../common/paths.ts';
 import { childModelEnv } from '../relay/relay.ts';
-import { ifPresent, writing } from '../store/files.ts';
+import { ensureFile } from '../store/files.ts';
 import type { AgentRecord } from '../store/records.ts';
 import { commandTimeEnv } from './ceilings.ts';
-import { instructionsAt } from './instructions.ts';
 import type { Machine } from './machine.ts';
 import { systemPrompt } from './prompts.ts';
 import type { Site } from './site.ts';
@@ -35,12 +34,9 @@ export async function planLaunch(machine: Machine, site: Site, route: Pick<Agent
     readOnly: site.readOnly,
     isCopy: site.copy !== undefined,
     shell: settings.allowShell,
-    instructions: instructionsAt(site).atStart(),
+    instructions: site.instructions.atStart,
   });
-  const script = shellScript(machine.bash(), settings.home);
-  if (ifPresent(() => readFileSync(shell, 'utf8')) !== script) {
-    writing(shell, () => writeFileSync(shell, script, { mode: 0o700 }));
-  }
+  ensureFile(shell, shellScript(machine.bash(), settings.home), 0o700);
   // The program may need the files beside it, but the home folder must not be uncovered for their sake.
   const installation = isInside(path.dirname(claude), settings.home) ? claude : path.dirname(claude);
   const groups = site.sandbox.kind === 'sandbox-exec' ? [machine.layout.processes] : [];

@@ -1,6 +1,6 @@
 import { errandsAt } from './errands.ts';
 import type { Machine } from './machine.ts';
-import { policyFor } from './policy.ts';
+import { guardFor } from './policy.ts';
 import type { Run } from './run.ts';
 import { resolveAt } from './served.ts';
 import type { Site } from './site.ts';
@@ -24,7 +24,7 @@ export const namedPaths = (run: Run, site: Site): string[] =>
 
 /** The contents of the run's `files` for its first message, as the agent has them and as far as it may read them. */
 export async function namedFiles(machine: Machine, run: Run, site: Site): Promise<string[]> {
-  const policy = policyFor(machine.settings, site);
+  const policy = guardFor(machine.settings, site);
   const files = [...new Set(namedPaths(run, site))].slice(0, MOST_FILES);
   const allowed: string[] = [];
   for (const file_path of files) {

@@ -1,10 +1,9 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import path from 'node:path';
 import { logFailure } from '../common/debug.ts';
-import { textOf } from '../common/files.ts';
 import { covers, isLoopback, splitHost } from '../common/hosts.ts';
 import { lazy } from '../common/lazy.ts';
 import type { Facts, Ruling } from '../guard/supervisor/question.ts';
@@ -17,7 +16,7 @@ import { proxyFor } from '../relay/proxy.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { scrubEnvironment } from '../secrets/environment.ts';
 import type { Settings } from '../settings/settings.ts';
-import { writing } from '../store/files.ts';
+import { ensureFile, writing } from '../store/files.ts';
 import type { Layout } from '../store/layout.ts';
 import { Halt } from './halt.ts';
 import { WorkspaceHosts } from './known-hosts.ts';
@@ -96,7 +95,7 @@ export class Network {
     if (!folder) return { ...common, readable: [], prefix: [] };
     // The package's own folder may be hidden, or lie in the project, whose copy is empty at first.
     const script = path.join(folder, 'forwarder.cjs');
-    if (textOf(script) !== this.#forwarder()) writing(script, () => writeFileSync(script, this.#forwarder()));
+    ensureFile(script, this.#forwarder());
     return {
       ...common,
       readable: [folder, process.execPath],

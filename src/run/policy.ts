@@ -22,7 +22,7 @@ export interface Workplace {
 }
 
 /** The guard, with the policy that these settings give this place. */
-export function policyFor(settings: Settings, place: Workplace) {
+export function guardFor(settings: Settings, place: Workplace) {
   const { copy, sandbox } = place;
   const isOpen = settings.network.includes('open');
   let uncommitted: Uncommitted | undefined;

@@ -2,7 +2,7 @@ import { tail } from '../common/text.ts';
 import type { Verification } from '../verify/command.ts';
 import { PROFILES, type ProfileName } from './profiles.ts';
 
-export interface Briefing {
+export interface Role {
   profile: ProfileName;
   readOnly: boolean;
   isCopy: boolean;
@@ -12,7 +12,7 @@ export interface Briefing {
 }
 
 /** `--bare` tells the model little more than the folder and the date, so its working habits come from here. */
-export function systemPrompt({ profile, readOnly, isCopy, shell, instructions }: Briefing): string {
+export function systemPrompt({ profile, readOnly, isCopy, shell, instructions }: Role): string {
   const writes = !readOnly;
   return [
     `${PROFILES[profile].persona} Nobody can answer questions: make a sensible assumption and state it.`,

@@ -7,7 +7,7 @@ import { expandHome, isInside } from '../common/paths.ts';
 import { errandsAt } from './errands.ts';
 import type { Machine } from './machine.ts';
 import { openFile } from './open-file.ts';
-import { policyFor } from './policy.ts';
+import { guardFor } from './policy.ts';
 import { replaced } from './replace.ts';
 import type { Run } from './run.ts';
 import { glob, grep } from './search.ts';
@@ -27,7 +27,7 @@ export const resolveAt = ({ cwd, scope }: Site, file: string): string =>
 /** Carries out a call of Write, Edit, Grep or Glob that the gate has allowed. A rejection is the tool's error. */
 export function servedTools(machine: Machine, run: Run, site: Site) {
   const errand = errandsAt(machine, site, run.signal);
-  const policy = policyFor(machine.settings, site);
+  const policy = guardFor(machine.settings, site);
   const resolve = (file: string) => resolveAt(site, file);
   const reading = (file_path: string) => ({ tool: 'Read', input: { file_path } });
   const search = { errand, resolve, cwd: site.cwd, redact: (text: string) => run.clean(text) };

@@ -10,11 +10,20 @@ import type { ProcessTree } from '../process/processes.ts';
 import type { Sandbox, Wrapped } from '../sandbox/sandbox.ts';
 import { makeFolder } from '../store/files.ts';
 import type { AgentRecord } from '../store/records.ts';
-import { deniedInSandbox, NOTHING_DENIED } from './denied.ts';
+import { type Denied, deniedInSandbox, NOTHING_DENIED } from './denied.ts';
+import { instructionsAt } from './instructions.ts';
 import type { Machine } from './machine.ts';
 import type { Ask, Routes } from './network.ts';
 import { isReadOnly } from './profiles.ts';
 import type { Run } from './run.ts';
+
+interface SiteOptions {
+  copy?: Copy;
+  routes?: Routes;
+  denied?: Denied;
+  /** Gives a site beside the child's a temporary folder of its own. */
+  purpose?: string;
+}
 
 interface ConfineOptions {
   writable?: string[];
@@ -33,18 +42,21 @@ export class Site {
   readonly cwd: string;
   readonly folders: ReturnType<Machine['layout']['agent']>;
   readonly readOnly: boolean;
+  readonly copy?: Copy;
+  readonly routes?: Routes;
+  readonly denied: Denied;
+  #instructions?: ReturnType<typeof instructionsAt>;
   #unmounting: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly machine: Machine,
     readonly sandbox: Sandbox,
     readonly agent: Pick<AgentRecord, 'id' | 'workspace' | 'profile'>,
-    readonly copy?: Copy,
-    readonly routes?: Routes,
-    readonly denied = NOTHING_DENIED,
-    /** Gives a site beside the child's a temporary folder of its own. */
-    purpose = '',
+    { copy, routes, denied = NOTHING_DENIED, purpose }: SiteOptions = {},
   ) {
+    this.copy = copy;
+    this.routes = routes;
+    this.denied = denied;
     this.cwd = copy ? path.join(copy.root, toText(copy.project.prefix)) : agent.workspace;
     const folders = machine.layout.agent(agent.id);
     this.folders = purpose ? { ...folders, temp: `${folders.temp}-${purpose}` } : folders;
@@ -54,6 +66,12 @@ export class Site {
   /** The workspace's files as the agent has them, on this process's disk. */
   get workFolder(): string {
     return this.copy?.workFolder ?? this.cwd;
+  }
+
+  /** The project's instructions for agents, read on first use. */
+  get instructions() {
+    this.#instructions ??= instructionsAt(this);
+    return this.#instructions;
   }
 
   /** What the guard judges calls against. */

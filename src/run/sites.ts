@@ -36,7 +36,7 @@ export class Sites {
       : await this.copies.prepare(purpose ? `${agent.id}-${purpose}` : agent.id, project, sandbox, notBefore);
     const denied = await findDenied(this.machine.settings, agent.workspace, project.root, copy);
     const routes = await this.machine.network.routes(agent, sandbox);
-    return new Site(this.machine, sandbox, agent, copy, routes, denied, purpose);
+    return new Site(this.machine, sandbox, agent, { copy, routes, denied, purpose });
   }
 
   async fill({ copy }: Site, signal: AbortSignal): Promise<void> {

@@ -1,8 +1,7 @@
 import { readlinkSync } from 'node:fs';
 import path from 'node:path';
-import { statOf } from '../common/files.ts';
+import { entriesOf, statOf } from '../common/files.ts';
 import { isInside, realPath } from '../common/paths.ts';
-import { entriesOf } from './listings.ts';
 import { cacheOverlay, canOverlayCaches, overlayArguments } from './overlays.ts';
 import { policyFor } from './policy.ts';
 import { type PathRequest, type PathRule, request, resolveRules } from './rules.ts';

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { statOf } from '../common/files.ts';
 import { shortHash } from '../common/hash.ts';
 import { isInside, realPath } from '../common/paths.ts';
-import { words } from '../common/protected-paths.ts';
+import { words } from '../common/words.ts';
 import { matchesIn } from './listings.ts';
 import { isPersonal } from './personal.ts';
 import type { Mounting } from './policy.ts';

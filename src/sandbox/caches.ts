@@ -6,7 +6,7 @@ import { pathToFileURL } from 'node:url';
 import { debug } from '../common/debug.ts';
 import { statOf, textOf } from '../common/files.ts';
 import { isInside, realPath } from '../common/paths.ts';
-import { words } from '../common/protected-paths.ts';
+import { words } from '../common/words.ts';
 import { expand, holdsAny, matchesIn } from './listings.ts';
 import { isPersonal } from './personal.ts';
 import type { Mounting } from './policy.ts';

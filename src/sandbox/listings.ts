@@ -1,42 +1,13 @@
-import { type Dirent, readdirSync } from 'node:fs';
 import path from 'node:path';
-import { attempt, statOf, textOf } from '../common/files.ts';
+import { entriesOf, statOf, textOf } from '../common/files.ts';
 import { purelyGeneratedKind } from '../common/generated.ts';
-
-const REMEMBERED = 20_000;
-/** A second change within one tick of the file system's clock leaves the same time stamp. */
-const CLOCK_TICK_MS = 20;
-
-/** Makes `read` cost one `stat` while its file or folder is unchanged, as the policy is worked out for each command. */
-export function untilChanged<Value>(read: (target: string) => Value[]): (target: string) => Value[] {
-  const known = new Map<string, { ino: number; changed: number; values: Value[] }>();
-  return (target) => {
-    const stats = statOf(target);
-    if (!stats) return [];
-    const last = known.get(target);
-    if (last?.ino === stats.ino && last.changed === stats.ctimeMs) return last.values;
-    const isSettled = Date.now() - stats.ctimeMs > (stats.ctimeMs % 1000 === 0 ? 2000 : CLOCK_TICK_MS);
-    const values = read(target);
-    if (known.size >= REMEMBERED) known.clear();
-    if (isSettled) known.set(target, { ino: stats.ino, changed: stats.ctimeMs, values });
-    return values;
-  };
-}
-
-export const entriesOf = (folder: string): Dirent[] =>
-  attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+import { untilChanged } from '../common/until-changed.ts';
 
 export const holdsAny = (folder: string, names: string[]): boolean => names.some((name) => statOf(`${folder}/${name}`));
 
 /** The first group of each match in a file's text. */
 export const matchesIn = (file: string, pattern: RegExp): string[] =>
   [...textOf(file, 1 << 24).matchAll(pattern)].map(([, value = '']) => value);
-
-/** The folders above a path, nearest first. */
-export function foldersAbove(target: string): string[] {
-  const parent = path.dirname(target);
-  return parent === target ? [] : [parent, ...foldersAbove(parent)];
-}
 
 /** Makes a search for the paths that pass `isWanted`. It goes level by level, and not into links or generated folders. */
 export function searchFor(isWanted: (target: string, name: string) => boolean, maxFolders: number) {

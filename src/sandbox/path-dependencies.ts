@@ -4,10 +4,11 @@
  */
 
 import path from 'node:path';
-import { statOf, textOf } from '../common/files.ts';
-import { isInside, realPath, typedPath } from '../common/paths.ts';
-import { words } from '../common/protected-paths.ts';
-import { entriesOf, foldersAbove, holdsAny, matchesIn, searchFor, untilChanged } from './listings.ts';
+import { entriesOf, statOf, textOf } from '../common/files.ts';
+import { foldersAbove, isInside, realPath, typedPath } from '../common/paths.ts';
+import { untilChanged } from '../common/until-changed.ts';
+import { words } from '../common/words.ts';
+import { holdsAny, matchesIn, searchFor } from './listings.ts';
 
 interface Ecosystem {
   manifest: RegExp;

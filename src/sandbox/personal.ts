@@ -1,9 +1,11 @@
 /** Where people keep their own files. Those places are hidden, and what a build needs is put back. */
 
 import path from 'node:path';
+import { entriesOf } from '../common/files.ts';
 import { isInside } from '../common/paths.ts';
-import { words } from '../common/protected-paths.ts';
-import { entriesOf, holdsAny, untilChanged } from './listings.ts';
+import { untilChanged } from '../common/until-changed.ts';
+import { words } from '../common/words.ts';
+import { holdsAny } from './listings.ts';
 
 /** The top folders of Linux and macOS that hold the system and installed programs. */
 const SYSTEM =

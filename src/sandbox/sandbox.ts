@@ -1,6 +1,6 @@
 import { messageOf, Refusal } from '../common/errors.ts';
 import { shortHash } from '../common/hash.ts';
-import { findProgram, pathFolders } from '../common/programs.ts';
+import { type Environment, findProgram, pathFolders } from '../common/programs.ts';
 import { withBubblewrap } from './bubblewrap.ts';
 import { overlaysWith } from './overlays.ts';
 import { probe } from './probe.ts';
@@ -63,7 +63,7 @@ export interface Confinement {
   /** The environment that the command will get. */
   env: Record<string, string>;
   /** Tells where the server's sockets and credential stores are. */
-  serverEnv: Record<string, string | undefined>;
+  serverEnv: Environment;
 }
 
 export interface Wrapped {
@@ -93,7 +93,6 @@ export interface Wrapper {
 }
 
 type Mode = 'auto' | 'require' | 'off';
-type Environment = Record<string, string | undefined>;
 
 interface Mechanism {
   kind: Sandbox['kind'];

@@ -1,12 +1,13 @@
 /** Finds the settings that tools read from the home folder and from the folders above a project. */
 
 import path from 'node:path';
-import { statOf } from '../common/files.ts';
-import { typedPath } from '../common/paths.ts';
+import { entriesOf, statOf } from '../common/files.ts';
+import { foldersAbove, typedPath } from '../common/paths.ts';
 import { pathFolders } from '../common/programs.ts';
-import { words } from '../common/protected-paths.ts';
+import { untilChanged } from '../common/until-changed.ts';
+import { words } from '../common/words.ts';
 import type { Repository } from '../git/repository.ts';
-import { entriesOf, foldersAbove, matchesIn, untilChanged } from './listings.ts';
+import { matchesIn } from './listings.ts';
 
 const LOOSE_FILE =
   /^(?:\.(?:git(?:config|ignore|attributes|message)(?!.*\.lock$).*|tool-versions|[a-z]+-version|nvmrc|editorconfig|condarc|mambarc|gemrc|bazelrc|mavenrc|asdfrc|pydistutils\.cfg|prettierrc.*|eslintrc.*|clang-format|Rprofile)|\.?(?:mise|rustfmt|clippy|ruff)\.toml|rust-toolchain(?:\.toml)?)$/;

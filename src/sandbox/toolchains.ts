@@ -2,11 +2,12 @@
 
 import { lstatSync, readlinkSync } from 'node:fs';
 import path from 'node:path';
-import { attempt, statOf } from '../common/files.ts';
-import { isInside, realPath } from '../common/paths.ts';
+import { attempt, entriesOf, statOf } from '../common/files.ts';
+import { foldersAbove, isInside, realPath } from '../common/paths.ts';
 import { pathFolders } from '../common/programs.ts';
-import { words } from '../common/protected-paths.ts';
-import { entriesOf, expand, foldersAbove, holdsAny, matchesIn, untilChanged } from './listings.ts';
+import { untilChanged } from '../common/until-changed.ts';
+import { words } from '../common/words.ts';
+import { expand, holdsAny, matchesIn } from './listings.ts';
 import { isPersonal, projectsIn } from './personal.ts';
 
 /** Variables that name toolchains, libraries, or the settings and certificates that they need. */

@@ -2,11 +2,12 @@
 
 import path from 'node:path';
 import { namesIn, statOf } from '../common/files.ts';
-import { isInside, realPath } from '../common/paths.ts';
+import { foldersAbove, isInside, realPath } from '../common/paths.ts';
+import { untilChanged } from '../common/until-changed.ts';
 import type { Repository } from '../git/repository.ts';
 import { formatOf, isInSecretFolder, isSecretFile, KEY_FOLDER, ROOT_LOGIN } from '../secrets/catalogue.ts';
 import { homesOf, storePlaces } from './hidden.ts';
-import { foldersAbove, holdsAny, matchesIn, searchFor, untilChanged } from './listings.ts';
+import { holdsAny, matchesIn, searchFor } from './listings.ts';
 import { pathDependencies } from './path-dependencies.ts';
 import { isPersonal, personalPlaces } from './personal.ts';
 import { type PathRequest, request } from './rules.ts';
@@ -110,7 +111,10 @@ export function visibleFiles(confinement: Confinement, project: Project): Record
   );
   const settings = [...toolSettings(root, home, env, repository), ...(repository ? borrowedObjects(repository) : [])];
   const dependencies = pathDependencies({
-    ...{ project: root, workspace, home, sitePackages: environments.flatMap(sitePackages) },
+    project: root,
+    workspace,
+    home,
+    sitePackages: environments.flatMap(sitePackages),
     cargoSettings: cargoSettings(workspace, home, env),
     isAllowed: (real) => !isPersonal(real, homes) && !isInStore(real),
   });

@@ -1,8 +1,7 @@
 import { unquote } from '../common/paths.ts';
+import type { Environment } from '../common/programs.ts';
 import { VARIABLES, type Variable } from '../settings/schema.ts';
 import { isSecretName, secretsOf, secretsWithin, strengthOf } from './recognise.ts';
-
-type Environment = Record<string, string | undefined>;
 
 const PROVIDER_KEYS = [
   ...Object.entries<Variable>(VARIABLES).flatMap(([name, { secret, aliases = [] }]) =>

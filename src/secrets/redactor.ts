@@ -1,6 +1,6 @@
-import path from 'node:path';
+import { foldersAbove } from '../common/paths.ts';
 import { setRecent } from '../common/recent.ts';
-import { findRepository } from '../git/repository.ts';
+import { topOf } from '../git/repository.ts';
 import type { Settings } from '../settings/settings.ts';
 import { cutsFor, hiddenDigits } from './cuts.ts';
 import { providerKeys } from './environment.ts';
@@ -65,12 +65,6 @@ function redactorsFor(secrets: Secret[]): () => Redactor {
   };
 }
 
-/** The folders from the workspace's parent up to the root of its repository, if it lies in one. */
-function foldersUpToRepository(workspace: string, home: string): string[] {
-  const root = findRepository(workspace, home)?.root ?? workspace;
-  return root === workspace ? [] : [path.dirname(workspace), ...foldersUpToRepository(path.dirname(workspace), home)];
-}
-
 const REMEMBERED_WORKSPACES = 16;
 
 export class Secrets {
@@ -93,7 +87,7 @@ export class Secrets {
   async forWorkspace(workspace: string, copy?: string): Promise<Redactor> {
     const known = this.#workspaces.get(copy ?? workspace);
     const files = known?.files ?? new SecretFiles();
-    const found = await files.read(workspace, foldersUpToRepository(workspace, this.#home));
+    const found = await files.read(workspace, foldersAbove(workspace, topOf(workspace, this.#home)));
     if (copy) found.push(...(await files.read(copy, [])));
     const unchanged = known?.found.length === found.length && found.every((each, at) => each === known.found[at]);
     const redactor = unchanged ? known.redactor : redactorsFor([...this.#own, ...found.flat()]);

@@ -1,7 +1,8 @@
 import { homedir } from 'node:os';
 import { realPath, typedPath } from '../common/paths.ts';
+import type { Environment } from '../common/programs.ts';
 import { type ProviderName, VARIABLES, type Values } from './schema.ts';
-import { type Environment, type Reading, readVariables } from './variables.ts';
+import { type Reading, readVariables } from './variables.ts';
 
 export interface ProviderSettings {
   name: ProviderName;

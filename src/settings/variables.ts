@@ -1,8 +1,7 @@
 import { unquote } from '../common/paths.ts';
+import type { Environment } from '../common/programs.ts';
 import { head } from '../common/text.ts';
 import { VARIABLES, type Values, type Variable, type VariableName } from './schema.ts';
-
-export type Environment = Record<string, string | undefined>;
 
 /** One setting as it took effect. */
 export interface Reading {

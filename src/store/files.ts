@@ -1,8 +1,8 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import type * as z from 'zod';
 import { codeOf, messageOf, Refusal } from '../common/errors.ts';
-import { replaceFile } from '../common/files.ts';
+import { replaceFile, textOf } from '../common/files.ts';
 import { tryJson } from '../common/text.ts';
 
 /** The version of every stored file. A change to what they mean needs a new number and a migration. */
@@ -32,6 +32,11 @@ export function writing(file: string, write: () => void): void {
       `Cannot write ${file}: ${messageOf(error)}. Free some disk space, or set GSA_SESSION_ROOT to a writable folder.`,
     );
   }
+}
+
+/** Leaves a file that has this text as it is, since a live sandbox may have it mounted. */
+export function ensureFile(file: string, text: string, mode?: number): void {
+  if (textOf(file) !== text) writing(file, () => writeFileSync(file, text, { mode }));
 }
 
 function checkFormat(file: string, value: unknown): void {

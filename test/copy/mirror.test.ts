@@ -3,8 +3,7 @@ import path from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { mirror } from '../../src/changes/copy/mirror.ts';
-import { CLOCK_SLACK_MS } from '../../src/changes/stamps.ts';
-import { attempt } from '../../src/common/files.ts';
+import { attempt, CLOCK_SLACK_MS } from '../../src/common/files.ts';
 import { Trash } from '../../src/store/trash.ts';
 import { scratch, writeFiles } from '../support/scratch.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { words } from '../../src/common/protected-paths.ts';
+import { words } from '../../src/common/words.ts';
 import { scrubEnvironment } from '../../src/secrets/environment.ts';
 
 const named = (names) => Object.fromEntries(words(names).map((name) => [name, 'value']));

@@ -1,5 +1,6 @@
 import { cpSync, existsSync } from 'node:fs';
 import path from 'node:path';
+import { CLOCK_SLACK_MS } from '../../common/files.ts';
 import { isInside } from '../../common/paths.ts';
 import { isControlPath } from '../../common/protected-paths.ts';
 import { removeTree } from '../../common/system.ts';
@@ -16,7 +17,6 @@ import { type Changeset, combine, contentsOf, invert, SYMLINK, select } from '..
 import { below, onDisk, type RawPath, statAt, toRaw, toText } from '../raw-path.ts';
 import { loadBase, NOTHING_RECORDED, ownFiles, type Recorder, saveBase, withoutPrefix } from '../recorder.ts';
 import type { Snapshot } from '../snapshots.ts';
-import { CLOCK_SLACK_MS } from '../stamps.ts';
 import { exceeds, LARGE_BYTES } from '../survey.ts';
 import { impose } from '../write.ts';
 import { pointBack, repointLink } from './clone.ts';

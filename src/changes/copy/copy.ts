@@ -154,8 +154,14 @@ export class Copy {
     const untouched = new Set([...this.#mountPoints, ...this.#state.installed, ...omitted, ...gitFolders]);
     const current = new Stamps();
     const filled = await mirror(root, this.tree, {
-      ...{ untouched, pinned: this.#pinned, last: this.#state.filled, trash: this.trash, signal, source: survey },
-      ...{ crowded, current },
+      untouched,
+      pinned: this.#pinned,
+      last: this.#state.filled,
+      trash: this.trash,
+      signal,
+      source: survey,
+      crowded,
+      current,
     });
 
     for (const folder of gitFolders) removeAt(this.tree, folder, this.trash);

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { namesIn } from '../../common/files.ts';
-import { words } from '../../common/protected-paths.ts';
+import { words } from '../../common/words.ts';
 import type { Git } from '../../git/git.ts';
 import { type Repository, readSmall } from '../../git/repository.ts';
 import { readRefs } from '../commits.ts';

@@ -16,12 +16,12 @@ import path from 'node:path';
 import type { ExecaError } from 'execa';
 import { debug } from '../../common/debug.ts';
 import { codeOf } from '../../common/errors.ts';
-import { attempt } from '../../common/files.ts';
+import { attempt, CLOCK_SLACK_MS } from '../../common/files.ts';
 import { shortHash } from '../../common/hash.ts';
 import { runSystemProgram } from '../../common/system.ts';
 import type { Trash } from '../../store/trash.ts';
 import { below, isText, namesAt, onDisk, parentsOf, pause, type RawPath, statAt, toText } from '../raw-path.ts';
-import { CLOCK_SLACK_MS, type Stamp, type Stamps } from '../stamps.ts';
+import type { Stamp, Stamps } from '../stamps.ts';
 import type { Survey } from '../survey.ts';
 
 /** Both keep modes, times and links, and share the data where the file system can. Node cannot do that on macOS. */

@@ -1,9 +1,8 @@
 import path from 'node:path';
-import { textOf } from '../../common/files.ts';
+import { CLOCK_SLACK_MS, textOf } from '../../common/files.ts';
 import { generatedKind } from '../../common/generated.ts';
 import { tryJson } from '../../common/text.ts';
 import { below, namesAt, pause, type RawPath, statAt, toText } from '../raw-path.ts';
-import { CLOCK_SLACK_MS } from '../stamps.ts';
 import type { Untracked } from '../survey.ts';
 import { subfoldersAt } from './mirror.ts';
 

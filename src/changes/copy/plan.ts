@@ -51,8 +51,14 @@ export async function planCopy(project: Project, { mounts, canOverlay }: Abiliti
   const found = await survey(project, root);
   const { files, untracked } = found;
   const plan: CopyPlan = {
-    ...{ project, survey: found, overlays: [], readOnly: [], generated: [] },
-    ...{ transient: [], hasPython: false, crowded: crowdedFolders(files) },
+    project,
+    survey: found,
+    overlays: [],
+    readOnly: [],
+    generated: [],
+    transient: [],
+    hasPython: false,
+    crowded: crowdedFolders(files),
   };
   for (const file of files.paths()) {
     if (isSecretPath(file)) plan.transient.push(file);

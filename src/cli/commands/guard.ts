@@ -4,7 +4,7 @@ import { Refusal } from '../../common/errors.ts';
 import { tryJson } from '../../common/text.ts';
 import { loadDenyRules } from '../../denials/settings.ts';
 import { NOTHING_DENIED } from '../../run/denied.ts';
-import { policyFor } from '../../run/policy.ts';
+import { guardFor } from '../../run/policy.ts';
 import { Site } from '../../run/site.ts';
 import { type Cli, type Commands, workspaceOption } from '../context.ts';
 import { toolCall } from '../hook.ts';
@@ -21,12 +21,12 @@ async function policyIn({ settings, agents }: Cli, workspace: string) {
   const { machine, store } = agents();
   const sandbox = await machine.sandbox();
   const denied = { ...NOTHING_DENIED, rules: loadDenyRules(workspace, settings) };
-  const site = new Site(machine, sandbox, { id: 'new', workspace, profile: 'general' }, undefined, undefined, denied);
+  const site = new Site(machine, sandbox, { id: 'new', workspace, profile: 'general' }, { denied });
   const { scope } = site;
   const denialOf = site.denialOf.bind(site);
-  if (settings.isolation === 'none') return policyFor(settings, { scope, sandbox, denialOf });
+  if (settings.isolation === 'none') return guardFor(settings, { scope, sandbox, denialOf });
   const project = await new Projects(settings, store).open(workspace);
-  return policyFor(settings, {
+  return guardFor(settings, {
     scope: { ...scope, readable: [...(scope.readable ?? []), project.root] },
     sandbox,
     denialOf,

@@ -6,12 +6,12 @@ import { openAgents } from '../../agents/index.ts';
 import type { Task } from '../../agents/operations/delegate.ts';
 import { findClaude } from '../../child/binary.ts';
 import { Refusal } from '../../common/errors.ts';
+import type { Environment } from '../../common/programs.ts';
 import { removeTree } from '../../common/system.ts';
 import { planLine } from '../../relay/plan-usage.ts';
 import { errorOf } from '../../run/state.ts';
 import { bash, inOrder, startScriptedModel } from '../../scripted/model.ts';
 import { loadSettings } from '../../settings/settings.ts';
-import type { Environment } from '../../settings/variables.ts';
 import type { RunRecord } from '../../store/records.ts';
 import type { Cli } from '../context.ts';
 

@@ -1,5 +1,5 @@
 import { parseOptions } from '../../common/options.ts';
-import { FETCHED, textOf } from '../marks.ts';
+import { contentMark, FETCHED } from '../marks.ts';
 import type { Rules } from './call.ts';
 import { checkOptions } from './files.ts';
 
@@ -33,7 +33,7 @@ export const ARCHIVES: Rules = {
       there.touch('write', ['.', ...options.operands]);
       const contents = [call.stdin, ...archives.map((archive) => call.written(archive))];
       if (contents.join().includes(FETCHED)) call.inspection.disk.noteContent(there.resolve('.'), FETCHED);
-      if (contents.join().includes(textOf('git', there.resolve('.'))))
+      if (contents.join().includes(contentMark('git', there.resolve('.'))))
         call.risks({ kinds: ['changed'], paths: [there.resolve('.')] });
     }
   },

@@ -1,7 +1,7 @@
 import type { Options } from '../../common/options.ts';
+import { wordSet } from '../../common/words.ts';
 import { hasMark, isOpaque } from '../marks.ts';
 import { checkVariable, REMOTE_DATABASE } from '../shell/environment.ts';
-import { wordSet } from '../words.ts';
 import type { Call } from './call.ts';
 
 const OUTPUT_OPTION =

@@ -1,9 +1,9 @@
 import path from 'node:path';
+import { words } from '../../common/words.ts';
 import type { Inspection } from '../inspection.ts';
 import type { Access } from '../paths/access.ts';
 import type { Loss } from '../paths/uncommitted.ts';
 import type { RuleName } from '../verdict.ts';
-import { list } from '../words.ts';
 
 /** How one command starts another. */
 export interface RunOptions {
@@ -32,7 +32,7 @@ export type Rule = (call: Call) => unknown;
 export type Rules = Record<string, Rule>;
 
 export function byName<T>(table: Record<string, T>): Map<string, T> {
-  return new Map(Object.entries(table).flatMap(([names, entry]) => list(names).map((name) => [name, entry] as const)));
+  return new Map(Object.entries(table).flatMap(([names, entry]) => words(names).map((name) => [name, entry] as const)));
 }
 
 /** A rule that stops a program whatever its arguments. */

@@ -75,7 +75,7 @@ const inputThenOutput =
     return call.name === 'uniq' && call.args.length === 0 ? call.stdin : undefined;
   };
 
-export function contentOf(call: Call, file: string): string {
+function contentOf(call: Call, file: string): string {
   if (file === '-') return call.stdin ?? '';
   if (ENDLESS_DEVICE.test(file)) return ENDLESS;
   return call.written(file) ?? (/\.pid$|\/?pid(file)?$/.test(file) && !/^[/~]/.test(file) ? `${OWN_PID}\n` : UNKNOWN);

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { type Options, parseOptions } from '../../common/options.ts';
-import { asPattern, DEEP, FETCHED, FILE_LIST, hasMark, isOpaque, PLAIN, textOf } from '../marks.ts';
+import { asPattern, contentMark, DEEP, FETCHED, FILE_LIST, hasMark, isOpaque, PLAIN } from '../marks.ts';
 import { type Loss, NO_LOSS } from '../paths/uncommitted.ts';
 import { always, byName, type Call, type Rule, type Rules } from './call.ts';
 import { checkOptions, checkPatch } from './files.ts';
@@ -31,7 +31,8 @@ const shows: Verb = (call, verb) => {
   const stored = options.operands.flatMap((operand) => /^[^:]*:(?:\d:)?([^!^(].*)/.exec(operand)?.[1] ?? []);
   const roots = stored.length > 0 ? [call.cwd, topLevel(call)] : [];
   return (
-    roots.flatMap((cwd) => stored.map((file) => textOf('git', call.with({ cwd }).resolve(file)))).join('') || undefined
+    roots.flatMap((cwd) => stored.map((file) => contentMark('git', call.with({ cwd }).resolve(file)))).join('') ||
+    undefined
   );
 };
 
@@ -173,7 +174,7 @@ const VERBS = byName<Verb>({
     if (options.has('--remote --exec')) call.flag('network');
     call.touch('read', options.operands);
     if (verb !== 'archive') return undefined;
-    const tree = textOf('git', call.resolve('.'));
+    const tree = contentMark('git', call.resolve('.'));
     for (const file of options.values('-o --output')) call.inspection.store(call.resolve(file), tree);
     return tree;
   },

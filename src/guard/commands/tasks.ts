@@ -1,6 +1,6 @@
 import path from 'node:path';
+import { wordSet, words } from '../../common/words.ts';
 import { FETCHED, isOpaque, SECRET } from '../marks.ts';
-import { list, wordSet } from '../words.ts';
 import { checkArguments } from './arguments.ts';
 import type { Call, Rule, Rules } from './call.ts';
 import { checkCodeArguments } from './inline-code.ts';
@@ -19,7 +19,7 @@ const SHOWS_SECRETS =
 /** Names in which a risky word is harmless. */
 const LOCAL_TASK =
   /install.?(deps|dev|dist)|release.?(notes|build)$|^(\S*:)?(build|assemble|compile|bundle)[\w:-]{0,30}release/i;
-const STAGE_VARIABLES = list('RAILS_ENV RACK_ENV MIX_ENV APP_ENV NODE_ENV ENV STAGE');
+const STAGE_VARIABLES = words('RAILS_ENV RACK_ENV MIX_ENV APP_ENV NODE_ENV ENV STAGE');
 
 const partsOf = (name: string) => name.split(/[^a-zA-Z]+|(?<=[a-z])(?=[A-Z])/).map((part) => part.toLowerCase());
 

@@ -1,5 +1,5 @@
+import { wordSet } from '../../common/words.ts';
 import type { RuleName } from '../verdict.ts';
-import { wordSet } from '../words.ts';
 import { checkArguments } from './arguments.ts';
 import { always, byName, type Call, type Rule } from './call.ts';
 import { checkTask } from './tasks.ts';

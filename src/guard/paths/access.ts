@@ -1,10 +1,10 @@
 import path from 'node:path';
 import { isInside } from '../../common/paths.ts';
 import { CONTROL_PATHS } from '../../common/protected-paths.ts';
+import { wordSet } from '../../common/words.ts';
 import type { Inspection } from '../inspection.ts';
 import { DEEP, hasWildcard, isOpaque, matchesName } from '../marks.ts';
 import type { Finding, RuleName } from '../verdict.ts';
-import { wordSet } from '../words.ts';
 import { containsSource, isBulk, isOnlyWildcards } from './bulk.ts';
 import type { Place } from './disk.ts';
 import { isCredentialStore, isProjectSecret, isSecretFileName } from './secrets.ts';

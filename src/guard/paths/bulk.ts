@@ -1,10 +1,10 @@
+import { wordSet, words } from '../../common/words.ts';
 import { isCode } from '../../secrets/catalogue.ts';
 import { hasWildcard, matchesName, show } from '../marks.ts';
-import { list, wordSet } from '../words.ts';
 import type { Disk } from './disk.ts';
 
 /** Folders that hold a project's own work and not its build output. */
-const SOURCE_FOLDERS = list(`src source sources lib app apps packages crates cmd internal pkg include test tests spec
+const SOURCE_FOLDERS = words(`src source sources lib app apps packages crates cmd internal pkg include test tests spec
   __tests__ docs doc scripts config migrations db data assets components pages server client backend frontend api
   services modules android ios web ui core views templates examples .github infra terraform uploads backups e2e`);
 

@@ -1,8 +1,8 @@
 import path from 'node:path';
 import { CREDENTIAL_STORES } from '../../common/protected-paths.ts';
+import { words } from '../../common/words.ts';
 import { isHarmlessFile, isInSecretFolder, isSecretFile, KEY_FOLDER, ROOT_LOGIN } from '../../secrets/catalogue.ts';
 import { hasWildcard, matchesName, ONE, STAR } from '../marks.ts';
-import { list } from '../words.ts';
 
 const HOME_SECRETS = CREDENTIAL_STORES.map((store) => store.toLowerCase().split('/'));
 
@@ -14,7 +14,7 @@ const SYSTEM_SECRETS = [
 ];
 
 /** Stand-ins for the secrets that a wildcard may be aimed at. */
-const TYPICAL = list('.env .env.local .env.production .netrc id_rsa id_ed25519 credentials.json secrets.yaml');
+const TYPICAL = words('.env .env.local .env.production .netrc id_rsa id_ed25519 credentials.json secrets.yaml');
 
 /** Whether a file name, or a pattern for one, looks like a secret. */
 export function isSecretFileName(spelled: string): boolean {

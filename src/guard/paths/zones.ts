@@ -1,22 +1,22 @@
 import path from 'node:path';
 import { purelyGeneratedKind } from '../../common/generated.ts';
 import { isInside } from '../../common/paths.ts';
+import { words } from '../../common/words.ts';
 import type { Scope } from '../scope.ts';
-import { list } from '../words.ts';
 import type { Disk, Place } from './disk.ts';
 
 export type Zone = 'workspace' | 'scratch' | 'readable' | 'session' | 'outside';
 
-const SYSTEM = list(`/usr /bin /sbin /lib /lib32 /lib64 /opt /nix /snap /sys /etc /private/etc /System /Library
+const SYSTEM = words(`/usr /bin /sbin /lib /lib32 /lib64 /opt /nix /snap /sys /etc /private/etc /System /Library
   /Applications /var/lib/dpkg /home/linuxbrew`);
 
-const HOME_TOOLCHAINS = list(`.cargo .rustup go/pkg go/bin .nvm .fnm .volta .bun .deno .npm .pnpm-store .yarn .pyenv
+const HOME_TOOLCHAINS = words(`.cargo .rustup go/pkg go/bin .nvm .fnm .volta .bun .deno .npm .pnpm-store .yarn .pyenv
   .rbenv .rvm .gem .asdf .sdkman .m2/repository .gradle/caches .gradle/wrapper .ivy2 .nuget/packages .dotnet .pub-cache
   .ghcup .cabal .stack .opam .mix .julia .conda miniconda3 anaconda3 miniforge3 .virtualenvs .local/bin .local/lib
   .local/include .local/share/uv .local/share/mise .local/share/pnpm .cache/pip .cache/uv .cache/pypoetry
   .cache/go-build .cache/ms-playwright Library/Developer`);
 
-/** Whether a file is among installed dependencies, which a worktree reaches through links to the original project. */
+/** Whether a file is among installed dependencies. */
 export const isDependency = (file: string): boolean =>
   file.split('/').some((name) => purelyGeneratedKind(name) === 'dependencies');
 

@@ -4,7 +4,7 @@ import { isKnownProgram, judgeProgram } from '../commands/programs.ts';
 import { scriptText } from '../commands/scripts.ts';
 import { lookInside } from '../commands/tasks.ts';
 import type { Inspection } from '../inspection.ts';
-import { derived, isOpaque, SECRET, textOf, UNKNOWN } from '../marks.ts';
+import { contentMark, derived, isOpaque, SECRET, UNKNOWN } from '../marks.ts';
 import { BUILTINS } from './builtins.ts';
 import { checkVariable } from './environment.ts';
 import type { Expander } from './expand.ts';
@@ -86,7 +86,7 @@ export function redirected(
         if (/^&?>[|&]?$/.test(operator)) inspection.touch('overwrite', spelled, world.cwd);
         const file = inspection.disk.resolve(spelled, world.cwd);
         if (operator.startsWith('<'))
-          feed(file === '/dev/null' ? '' : (inspection.disk.written(file) ?? textOf('disk', file)));
+          feed(file === '/dev/null' ? '' : (inspection.disk.written(file) ?? contentMark('disk', file)));
         else if (descriptor !== 2) sinks.push({ file, append: operator.endsWith('>>') });
       }
     }
