@@ -68,7 +68,15 @@ export function policyFor(confinement: Confinement, tempAsSeen: string, mounting
   // A writable folder inside the workspace would be a way round its copy.
   const isCovered = (target: string) => copy && isInside(workspace, target) && !isInside(sessionRoot, target);
   const writable = [temp, ...confinement.writable].filter((target) => isSound(target) && !isCovered(target));
-  const visible = visibleFiles(confinement, { root, repository, caches, isOpen, isSound, hidden: hidden.requests });
+  const visible = visibleFiles(confinement, {
+    root,
+    repository,
+    caches,
+    isOpen,
+    isSound,
+    hidden: hidden.requests,
+    canMount: Boolean(mounting),
+  });
 
   return {
     requests: [

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import path from 'node:path';
 import { replaceFile } from '../common/files.ts';
 import { shortHash } from '../common/hash.ts';
-import { isSecretName, secretsWithin } from '../secrets/recognise.ts';
+import { isSecretName, secretsOf, secretsWithin } from '../secrets/recognise.ts';
 
 function withoutSecretLines(text: string): string {
   const isPlain = (line: string) => {
@@ -23,6 +23,17 @@ function withoutSecretElements(xml: string): string {
     .replace(/<([\w.-]+)>([^<]*|\s*<!\[CDATA\[.*?\]\]>\s*)<\/\1>/gs, (element, name: string, value: string) =>
       isSecretName(name) || secretsWithin(value).length > 0 ? '' : element,
     );
+}
+
+/** Settings in any format of `name = value` lines, with `0` for each secret, which keeps them valid. */
+export function withoutSecretValues(text: string): string {
+  return text.replace(/.+/g, (line) => {
+    const [, name = '', value = line] =
+      /^(?:.*(?=authorization:)|\s*)([\w.-]+)\s*[=:]\s*["']?([^[{\s"'].*?)["']?\s*$/i.exec(line) ?? [];
+    // Conda puts a channel's token in its address.
+    const rest = line.replace(/(?<=:\/\/\S+\/t\/)[\w-]{16,}/g, '0');
+    return secretsOf(name, value).reduce((left, secret) => left.replaceAll(secret.value, '0'), rest);
+  });
 }
 
 /** Files in the home folder that mix credentials with settings that installs need, such as a registry's address. */

@@ -1,7 +1,7 @@
 /** Hides the places where people keep their files, and puts back what the project needs from them. */
 
 import path from 'node:path';
-import { namesIn, statOf } from '../common/files.ts';
+import { namesIn, statOf, textOf } from '../common/files.ts';
 import { foldersAbove, isInside, realPath } from '../common/paths.ts';
 import { untilChanged } from '../common/until-changed.ts';
 import type { Repository } from '../git/repository.ts';
@@ -12,11 +12,13 @@ import { pathDependencies } from './path-dependencies.ts';
 import { isPersonal, personalPlaces } from './personal.ts';
 import { type PathRequest, request } from './rules.ts';
 import type { Confinement } from './sandbox.ts';
+import { standIn, withoutSecretValues } from './stand-ins.ts';
 import { cargoSettings, toolSettings } from './tool-settings.ts';
 import { hopsFrom, pythonEnvironments, sitePackages, toolchains } from './toolchains.ts';
 
 /** Each name in a rebuilt folder is a mount. */
 const MAX_REBUILT = 200;
+const LARGEST_SETTINGS = 2 ** 16;
 
 /** A repository's history holds its secret files too, and its configuration may hold a token. */
 const isSecret = (target: string, name: string) =>
@@ -71,12 +73,30 @@ const borrowedObjects = ({ commonDir }: Repository) =>
     .map((line) => path.resolve(commonDir, 'objects', line))
     .filter((folder) => path.basename(realPath(folder)) === 'objects' && holdsAny(folder, ['pack']));
 
+/** A file's text without its secrets, if it has any. */
+const scrubbed = untilChanged((file) => {
+  const text = textOf(file, LARGEST_SETTINGS);
+  return [withoutSecretValues(text)].filter((clean) => clean !== text);
+});
+
+/** Stand-ins for those of these files, and of the files directly in these folders, that hold a login. */
+const withoutLogins = (targets: string[], sessionRoot: string): PathRequest[] =>
+  targets
+    .flatMap((target) => (statOf(target)?.isDirectory() ? namesIn(target).map((name) => `${target}/${name}`) : target))
+    .flatMap((file) =>
+      scrubbed(file).flatMap((clean) =>
+        request('hidden', [file]).map((rule) => ({ ...rule, standIn: standIn(sessionRoot, clean) })),
+      ),
+    );
+
 interface Project {
   root: string;
   repository?: Repository;
   /** `guarded` are tool folders whose logins must stay hidden wherever the folders are. */
   caches: { readable: string[]; guarded: string[] };
   hidden: PathRequest[];
+  /** Whether one file can be shown in another's place. */
+  canMount: boolean;
   isOpen(target: string): boolean;
   /** False for a link that an agent may have planted. */
   isSound(target: string): boolean;
@@ -152,8 +172,19 @@ export function visibleFiles(confinement: Confinement, project: Project): Record
     ),
   ];
 
+  const logins = project.canMount
+    ? withoutLogins(
+        others.filter((target) => settings.includes(target)),
+        sessionRoot,
+      )
+    : [];
+
   return {
-    needed: [...personal, ...[...new Set(shown)].flatMap((target) => revealExcept(target, excluded))],
+    needed: [
+      ...personal,
+      ...[...new Set(shown)].flatMap((target) => revealExcept(target, excluded)),
+      ...logins.filter((rule) => !isInStore(rule.path) && !isInside(root, rule.path)),
+    ],
     asked: confinement.readable.filter(isSound).flatMap((target) =>
       // The user has named this very store, or a folder of the project.
       isInStore(target) || isInside(root, target) ? request('reveal', [target]) : revealExcept(target, [...closed]),

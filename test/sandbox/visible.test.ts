@@ -141,6 +141,20 @@ describe.skipIf(noBubblewrap)('what a sandbox shows of the home folder', () => {
     expect(m.succeeding(['cat ~/dotfiles/other'])).toEqual([]);
   });
 
+  test('tool settings appear without their logins, and stay valid', () => {
+    const secret = 'Zq7vN2xK9mB4tR8wL5pD';
+    const m = machine({
+      'dotfiles/gitconfig': `[user]\r\n\tname = Me\r\n[github]\r\n\ttoken = ${secret}\r\n[http]\r\n\textraHeader = "Authorization: Bearer ${secret}"\r\n[url "https://me:${secret}@example.invalid/"]\r\n\tinsteadOf = ssh://git@example.invalid/\r\n`,
+      '.config/pip/pip.conf': `[global]\nindex-url = https://me:${secret}@example.invalid/simple\n`,
+      '.config/uv/uv.toml': `publish-token = "${secret}"\ncredential-providers = ["keyring"]\n`,
+      '.condarc': `channels:\n  - https://example.invalid/t/ab-${secret}/private\n`,
+    });
+    link(m, '.gitconfig', 'dotfiles/gitconfig');
+    const seen = m.ok('git config --global --list; cd; cat .config/pip/pip.conf .config/uv/uv.toml .condarc');
+    expect(seen).not.toContain(secret);
+    expect(seen).toMatch(/user.name=Me.*ssh:..git@example.*invalid.simple.*\["keyring"\].*\/private/s);
+  });
+
   test('folders that vanish after the policy was made do no harm', () => {
     const m = machine(filled(['tools/a/bin/a', 'extra/a', 'notes/a', '.cargo/bin/a', '.aws/a', '.gitconfig'], ''));
     const { command, env } = m.wrap('echo ran', {
