@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { Refusal } from '../common/errors.ts';
 import { tryJson } from '../common/text.ts';
+import { withNotices } from './history.ts';
 import type { RunLease } from './lease.ts';
 import type { MessagesRequest } from './messages.ts';
 import type { Call } from './protocol.ts';
@@ -19,7 +20,7 @@ async function readBody(request: IncomingMessage): Promise<Buffer> {
   return Buffer.concat(chunks, size);
 }
 
-/** Reads a child's request and removes what must not leave. If there is nothing to remove, its bytes are kept. */
+/** Reads a child's request, removes what must not leave and adds our notices. If nothing changes, its bytes are kept. */
 export async function readCall(request: IncomingMessage, query: string, lease: RunLease): Promise<Call> {
   const received = await readBody(request);
   const text = received.toString();
@@ -29,8 +30,8 @@ export async function readCall(request: IncomingMessage, query: string, lease: R
     throw new Refusal('The request must be JSON with `model` and `messages`.');
   }
 
-  const { headers } = request;
-  if (lease.toolsAllowed) return { query, headers, body, bytes: redacted === text ? received : Buffer.from(redacted) };
-  const plain = { ...body, tools: undefined, tool_choice: undefined };
-  return { query, headers, body: plain, bytes: Buffer.from(JSON.stringify(plain)) };
+  const told = lease.route.notices?.size ? withNotices(body, lease.route.notices) : body;
+  const sent = lease.toolsAllowed ? told : { ...told, tools: undefined, tool_choice: undefined };
+  const bytes = sent === body && redacted === text ? received : Buffer.from(JSON.stringify(sent));
+  return { query, headers: request.headers, body: sent, bytes };
 }

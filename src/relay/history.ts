@@ -33,6 +33,23 @@ function mapSame<Item>(items: Item[], change: (item: Item) => Item | undefined):
 const withField = <Owner, Key extends keyof Owner>(owner: Owner, key: Key, value: Owner[Key]): Owner =>
   owner[key] === value ? owner : { ...owner, [key]: value };
 
+/** Adds each notice to the result of its call. Sent as a message, it would pass for the user's and end a line of thought. */
+export function withNotices(request: MessagesRequest, notices: ReadonlyMap<string, string>): MessagesRequest {
+  const told = (block: Block): Block => {
+    const notice = isResult(block) && notices.get(block.tool_use_id ?? '');
+    if (!notice) return block;
+    const { content = '' } = block;
+    const text = `<system-reminder>\n${notice}\n</system-reminder>`;
+    return {
+      ...block,
+      content: Array.isArray(content) ? [...content, { type: 'text', text }] : `${content}\n\n${text}`,
+    };
+  };
+  const inMessage = (message: Message) =>
+    Array.isArray(message.content) ? withField(message, 'content', mapSame(message.content, told)) : message;
+  return withField(request, 'messages', mapSame(request.messages, inMessage));
+}
+
 const withoutPicture = (block: Block): Block =>
   isPicture(block) ? { type: 'text', text: `[The ${block.type} is left out: this model cannot read it.]` } : block;
 

@@ -19,6 +19,8 @@ export interface Route {
   maxSteps: number;
   /** Removes secrets from raw JSON text. Applied to every request body, and to what a provider says in an error. */
   redact(text: string): string;
+  /** What the server has to tell the model, without secrets, by the id of the tool call whose result carries it. */
+  notices?: ReadonlyMap<string, string>;
   /** Awaited before each request is read. Must not reject. */
   beforeRequest?(): Promise<void>;
   /** Awaited before a reply is completed, which is when the child starts on its tool calls. Must not reject. */

@@ -13,6 +13,8 @@ export interface Session {
   remembers(messageId: string): boolean;
   /** The number of the run that may use it. Another process may have driven the agent since it went idle. */
   forRun: number;
+  /** What it has been told along with tool results. A later run repeats that, or the provider's cache would miss. */
+  notices: Map<string, string>;
   /** Called once it has stopped, when Claude Code has written its last. */
   afterStop?(): void;
 }
@@ -44,7 +46,13 @@ export class Children {
     await this.stop(agentId);
     const token = `gsa-${nanoid(32)}`;
     const messageIds = [...this.store.runsBackwards(agentId, forRun - 1)].map((run) => run.messageId);
-    const session = { ...launch.start(token, messageIds), token, fingerprint: launch.fingerprint, forRun };
+    const session = {
+      ...launch.start(token, messageIds),
+      token,
+      fingerprint: launch.fingerprint,
+      forRun,
+      notices: new Map(),
+    };
     this.#sessions.set(agentId, session);
     return session;
   }

@@ -80,6 +80,7 @@ function openLease(run: Run, relay: Relay, session: Session, maxSteps: number, r
     provider: run.agent.provider,
     model: run.agent.model,
     maxSteps,
+    notices: session.notices,
     redact: (text) => withAlternatives(run.redactor.redact(text), session.child.tools),
     // The child asks the model only when its calls have finished. What changes while the model thinks is not its work.
     beforeRequest: async () => recorder.afterCall?.().catch((error) => run.halt(Halt.from(error))),
@@ -109,7 +110,7 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   const recorder = await sites.recorder(site, { number: record.number, lands }, run.endSignal);
   using _site = occupy(run, site, recorder, changes);
   using _network = site.attend(run, (...question) => askSupervisor(parts, run, ...question));
-  if (run.standingAnswer !== undefined) return verifyOnly(run, { ...parts, site, changes, recorder });
+  if (run.standingAnswer !== undefined) return await verifyOnly(run, { ...parts, site, changes, recorder });
 
   const launch = await planLaunch(machine, site, agent);
   signal.throwIfAborted();
@@ -131,6 +132,7 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   const turnParts = {
     site,
     child: session.child,
+    notices: session.notices,
     lease,
     gate: gateFor(parts, run, site),
     recorder,

@@ -12,6 +12,13 @@ const describeCall = ({ tool, input }: Omit<ToolCall, 'id'>) =>
 /** Claude Code rejects a malformed call by itself, with an error. Any other result means that the tool ran. */
 const ran = ({ failed, text }: { failed: boolean; text: string }) => !failed || /^Exit code \d/.test(text);
 
+interface CallHandlers {
+  decide(call: ToolCall): Promise<Permission>;
+  /** Has a notice reach the model with that call's result. */
+  tell?(id: string, notice: string): void;
+  afterCall?(id: string, output: string): void;
+}
+
 /** Follows one turn: writes the transcript, and halts the run on a loop or on a call that escaped the guard. */
 export class Listener implements TurnListener {
   /** The model's latest words, which stand as the result if the turn is cut short. */
@@ -22,8 +29,7 @@ export class Listener implements TurnListener {
 
   constructor(
     private readonly run: Run,
-    private readonly decide: (call: ToolCall) => Promise<Permission>,
-    private readonly afterCall: (id: string, output: string) => void = () => {},
+    private readonly handlers: CallHandlers,
   ) {}
 
   get usedTools(): boolean {
@@ -32,7 +38,7 @@ export class Listener implements TurnListener {
 
   async permit(call: ToolCall): Promise<Permission> {
     this.#announce(call);
-    const permission = await this.decide(call);
+    const permission = await this.handlers.decide(call);
     if (permission.allow) this.#allowed.add(call.id);
     return permission;
   }
@@ -48,7 +54,8 @@ export class Listener implements TurnListener {
     if (this.#calls.has(id)) return;
     this.#calls.set(id, { id, tool, input });
     this.run.log({ type: 'call', id, tool, input });
-    this.run.tell(this.#loops.warningFor({ tool, input }));
+    const warning = this.#loops.warningFor({ tool, input });
+    if (warning) this.handlers.tell?.(id, warning);
     this.run.emit({ type: 'activity', activity: this.#describe({ tool, input }) });
   }
 
@@ -60,7 +67,7 @@ export class Listener implements TurnListener {
     const call = this.#calls.get(result.id) ?? { tool: 'A tool', input: {} };
     this.#calls.delete(result.id);
     this.run.emit({ type: 'activity' });
-    this.afterCall(result.id, result.text);
+    this.handlers.afterCall?.(result.id, result.text);
     if (ran(result) && !this.#allowed.has(result.id)) {
       const cause = `claude ran a tool call without the guard's consent (${this.#describe(call)}), so the run was stopped.`;
       this.run.halt(new Halt('crashed', `${cause} Run \`gsa doctor\` to check this version of claude.`));

@@ -160,11 +160,6 @@ export class Run {
     if (!this.deliver?.(text)) this.inbox.push(text);
   }
 
-  /** Adds a notice of the server's own to the turn in flight. It reaches the model with the next tool result. */
-  tell(text: string | undefined): void {
-    if (text && this.deliver?.(text)) this.log({ type: 'prompt', from: 'server', text });
-  }
-
   /** Holds a call until the parent answers it through `respond`. */
   park(facts: Facts, signal: AbortSignal): Promise<Ruling> {
     const requestId = `${this.id}:${++this.#requests}`;

@@ -21,7 +21,7 @@ export async function condense(run: Run, child: Child, lease: Lease, tokens: num
   run.log({ type: 'prompt', from: 'server', text: prompt });
   lease.textOnly();
   const noTools = async () => ({ allow: false as const, reason: 'Reply with the summary alone, without tools.' });
-  const { kind, text } = await child.turn(prompt, new Listener(run, noTools));
+  const { kind, text } = await child.turn(prompt, new Listener(run, { decide: noTools }));
   if (kind !== 'answer' || !text.trim()) return;
   run.emit({ type: 'answered', result: within(tokens, run.clean(text)) });
   run.note('The result is condensed. glm_transcript with raw: true has all of it.');

@@ -16,6 +16,8 @@ import { within } from './summary.ts';
 export interface TurnParts {
   site: Site;
   child: Child;
+  /** By call id: what the relay adds to that call's result. */
+  notices: Map<string, string>;
   lease: Lease;
   gate: Gate;
   recorder: Recorder;
@@ -52,11 +54,15 @@ export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messa
   const fail = (error: unknown) => run.halt(Halt.from(error));
   if (run.signal.aborted) await parts.begin().then(() => recorder.endTurn());
   run.signal.throwIfAborted();
-  const listener = new Listener(
-    run,
-    async (call) => {
+  const tell = (id: string, text: string) => {
+    parts.notices.set(id, [parts.notices.get(id) ?? [], run.clean(text)].flat().join('\n\n'));
+    run.log({ type: 'prompt', from: 'server', text });
+  };
+  const listener = new Listener(run, {
+    tell,
+    async decide(call) {
       await begun;
-      for (const notice of await parts.beforeCall(call)) run.tell(notice);
+      for (const notice of await parts.beforeCall(call)) tell(call.id, notice);
       run.signal.throwIfAborted();
       const permission = await gate(call);
       if (!permission.allow || onlyReads(call.tool)) return permission;
@@ -65,11 +71,11 @@ export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messa
       run.signal.throwIfAborted();
       return permission;
     },
-    (id, output) => {
+    afterCall(id, output) {
       void site.clearWay({ output });
       recorder.afterCall?.(id).catch(fail);
     },
-  );
+  });
   let steered = false;
   const before = JSON.stringify(recorder.recorded.changes);
   const served: Promise<unknown>[] = [];

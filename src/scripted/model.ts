@@ -59,6 +59,8 @@ const textOf = (content?: string | Block[]): string =>
     .filter((text) => text && !text.startsWith('<system-reminder>'))
     .join('\n');
 
+const REMINDER = /\s*<system-reminder>.*/s;
+
 function positionIn(messages: ModelRequest['body']['messages']) {
   let position = { prompt: '', step: 0, results: [] as string[] };
   for (const { role, content } of messages) {
@@ -66,7 +68,7 @@ function positionIn(messages: ModelRequest['body']['messages']) {
     if (role !== 'user') continue;
     if (textOf(content)) position = { prompt: textOf(content), step: 0, results: [] };
     for (const block of blocksOf(content)) {
-      if (block.type === 'tool_result') position.results.push(textOf(block.content));
+      if (block.type === 'tool_result') position.results.push(textOf(block.content).replace(REMINDER, ''));
     }
   }
   return position;

@@ -101,7 +101,8 @@ test.each(['/compact', '--help', `big ${'x'.repeat(300_000)}`].map((task) => [ta
 
 test('the step ceiling fails the run with the work so far, and a follow-up goes on', async () => {
   // This model goes on although it is told to finish.
-  const script = (request) => (request.prompt.includes('near its limit') ? bash('touch b') : obedient(request));
+  const script = (request) =>
+    JSON.stringify(request.body.messages).includes('near its limit') ? bash('touch b') : obedient(request);
   const p = await product({ script });
   const run = await p.run(plan('touch a'), { max_steps: 2 });
   expect(run).toMatchObject({

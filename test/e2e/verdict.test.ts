@@ -7,6 +7,7 @@ import { describe, expect, test } from 'vitest';
 import which from 'which';
 import { shellQuote } from '../../src/common/text.ts';
 import { bash } from '../../src/scripted/model.ts';
+import { service } from '../network/servers.ts';
 import { holdUntil, obedient, plan, product, ROOT, say, WAYS } from '../support/product.ts';
 import { writeFiles } from '../support/scratch.ts';
 
@@ -341,8 +342,10 @@ describe('endings', () => {
   });
 
   test('accepting test edits takes no turn of the model, unless more is asked for', async () => {
-    const p = await product({ env: ENV, files: { 'test/a.js': 'throw 1' } });
-    const gut = () => p.run(plan('echo > test/a.js', say('Updated the test.')), { verification: 'node test/a.js' });
+    const database = await service();
+    const p = await product({ env: { ...ENV, GSA_NETWORK: database.host }, files: { 'test/a.js': 'throw 1' } });
+    const verification = `node test/a.js && node -e "fetch('${database.url}')"`;
+    const gut = () => p.run(plan('echo > test/a.js', say('Updated the test.')), { verification });
     const run = await gut();
     expect(await p.next(run, undefined, { edits_checks: true })).toMatchObject({
       state: 'completed',
