@@ -1,5 +1,5 @@
 import type { Settings } from '../../settings/settings.ts';
-import { parseRuling, REVIEW_INSTRUCTIONS, type Tier } from './question.ts';
+import { parseRuling, questionFor, REVIEW_INSTRUCTIONS, type Tier } from './question.ts';
 
 /** What the MCP host can do for a supervisor. A member is absent when the host does not offer it. */
 export interface Host {
@@ -38,11 +38,7 @@ export function tiersFor(settings: Settings, { host: { sample, confirm }, runCom
     sampling:
       sample &&
       (async (facts, signal) => parseRuling(await sample(REVIEW_INSTRUCTIONS, JSON.stringify(facts), signal))),
-    elicitation:
-      confirm &&
-      (async (facts, signal) => ({
-        allow: await confirm(`A sub-agent asks to make this call:\n${JSON.stringify(facts, null, 2)}`, signal),
-      })),
+    elicitation: confirm && (async (facts, signal) => ({ allow: await confirm(questionFor(facts), signal) })),
     parent,
   };
   return ORDER[settings.supervisor].flatMap((name) => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseRuling } from '../../../src/guard/supervisor/question.ts';
+import { parseRuling, questionFor } from '../../../src/guard/supervisor/question.ts';
 import { supervise } from '../../../src/guard/supervisor/supervise.ts';
 
 test.each([
@@ -41,4 +41,13 @@ test('a command too long to show whole is denied unasked', async () => {
     supervise({ tool: 'Bash', command }, { tiers, timeoutMs: 1000, signal: new AbortController().signal });
   expect(await ask('ls')).toMatchObject({ allow: true, by: 'eager' });
   expect(await ask('x'.repeat(7000))).toMatchObject({ allow: false, by: 'guard' });
+});
+
+test('a person sees the whole call first, in short lines and as text', () => {
+  const command = `echo '\u001b[2J${'😀'.repeat(80)}'\nrm a`;
+  const lines = questionFor({ tool: 'Bash', command, rule: 'r', concern: 'It deletes a.', workspace: '/w' }).split(
+    '\n',
+  );
+  expect(lines.slice(0, 2).join('')).toBe(`Bash: ${JSON.stringify(command)}`);
+  expect(lines.slice(2)).toEqual(['It deletes a.', 'A sub-agent asks for this in "/w".']);
 });
