@@ -2,11 +2,25 @@
 import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { build } from 'esbuild';
 
-/** The server gives the MCP SDK a validator of its own: see src/mcp/host.ts. */
+/** Ajv is slow to load. The MCP SDK makes a validator with it, but uses that only in `elicitInput`, which we never call. */
 const withoutAjv = {
   name: 'without-ajv',
   setup: ({ onLoad }) =>
-    onLoad({ filter: /ajv-provider\.js$/ }, () => ({ contents: 'export let AjvJsonSchemaValidator;' })),
+    onLoad({ filter: /shimsNode\.mjs$/ }, () => ({
+      contents: "export class DefaultJsonSchemaValidator {}; export { default as process } from 'node:process';",
+    })),
+};
+
+/** The SDK builds some 200 schemas as it loads, of which a server uses few. Marked as pure, the others are left out. */
+const withoutUnusedSchemas = {
+  name: 'without-unused-schemas',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /@modelcontextprotocol\/core\/.*\.mjs$/ }, async ({ path }) => ({
+      contents: (await readFile(path, 'utf8')).replace(
+        /^(const \w+Schema) = (.*?);$(?!\n[\t})\]])/gms,
+        '$1 = /* @__PURE__ */ (() => $2)();',
+      ),
+    })),
 };
 
 await rm('dist', { recursive: true, force: true });
@@ -20,7 +34,7 @@ const { metafile } = await build({
   target: 'node20',
   format: 'esm',
   metafile: true,
-  plugins: [withoutAjv],
+  plugins: [withoutAjv, withoutUnusedSchemas],
   // The CommonJS libraries in the bundle load Node's own modules with `require`.
   banner: {
     js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url),__filename=import.meta.url;",

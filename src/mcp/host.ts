@@ -1,53 +1,53 @@
-import type { Server } from '@modelcontextprotocol/sdk/server/index.js';
-import type { jsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/types.js';
-import type { Host } from '../guard/supervisor/tiers.ts';
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
+  type ClientCapabilities,
+  type Implementation,
+  type Server,
+  type ServerContext,
+} from '@modelcontextprotocol/server';
+import { declaresTasksExtension } from '@modelcontextprotocol/server/ext/tasks';
 import type { Settings } from '../settings/settings.ts';
 
-const SAFE_WAIT = 50;
-/** Claude Code lets a call run for hours, as long as progress arrives. Most other hosts give up after a minute. */
-const CLAUDE_CODE_WAIT = 600;
-/** The supervisor's own time limit ends these requests, through their signal. */
-const NO_TIMEOUT = 2 ** 31 - 1;
+/** The SDK's clients, and most hosts, cut a call after 60 s. */
+const UNKNOWN_HOST_WAIT = 55;
+/** Codex cuts a call after 300 s. Some versions before this one do so after 60. */
+const CODEX = { since: '0.177', wait: 295 };
+/** Claude Code's default for `MCP_TOOL_TIMEOUT`, about 28 hours. Progress keeps its idle timer from firing. */
+const CLAUDE_CODE_TIMEOUT_MS = 1e8;
 
-export const isClaudeCode = (server: Server): boolean => server.getClientVersion()?.name === 'claude-code';
+/** The host behind one request. */
+export interface Client extends Partial<Pick<Implementation, 'name' | 'version'>> {
+  capabilities: ClientCapabilities;
+}
 
-/** How many seconds a tool call can wait before this host gives up on it. */
-export function usualWait(server: Server, { env }: Settings): number {
-  if (!isClaudeCode(server)) return SAFE_WAIT;
-  const limit = Number(env.MCP_TOOL_TIMEOUT) / 1000;
-  return limit > 0 ? Math.min(CLAUDE_CODE_WAIT, limit * 0.8) : CLAUDE_CODE_WAIT;
+/** On 2026-07-28 each request tells who sent it. Before that, the handshake did. */
+export function clientOf({ mcpReq }: ServerContext, legacyServer?: Server): Client {
+  const envelope: Record<string, unknown> = mcpReq.envelope ?? {};
+  const info = legacyServer?.getClientVersion() ?? (envelope[CLIENT_INFO_META_KEY] as Implementation | undefined);
+  const capabilities = legacyServer?.getClientCapabilities() ?? envelope[CLIENT_CAPABILITIES_META_KEY] ?? {};
+  return { name: info?.name, version: info?.version, capabilities };
+}
+
+export const isClaudeCode = ({ name }: Client): boolean => name === 'claude-code';
+
+/** How many seconds a plain call may last, so that it ends before this host gives up on it. */
+export function longestCall(client: Client, { env, maxWaitMs }: Settings): number {
+  if (maxWaitMs) return maxWaitMs / 1000;
+  if (isClaudeCode(client)) {
+    const timeoutMs = Number(env.MCP_TOOL_TIMEOUT);
+    return ((timeoutMs > 0 ? timeoutMs : CLAUDE_CODE_TIMEOUT_MS) / 1000) * 0.8;
+  }
+  const { name, version = '' } = client;
+  const isRecentCodex = name === 'codex-mcp-client' && version.localeCompare(CODEX.since, 'en', { numeric: true }) >= 0;
+  return isRecentCodex ? CODEX.wait : UNKNOWN_HOST_WAIT;
 }
 
 /**
- * The SDK would check answers to forms with Ajv, which is slow to load, so the build leaves it out. Our one form has
- * one field, and anything but `true` in it denies.
+ * Whether the host would follow a task in the background. Claude Code can be told to block on one instead. Its
+ * time-out then cancels the task, and with it the work, where a plain wait would have ended in time.
  */
-export const UNCHECKED_FORMS: jsonSchemaValidator = {
-  getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
-};
-
-/** What the connected host offers to a supervisor. */
-export function hostOf(server: Server): Host {
-  const { sampling, elicitation } = server.getClientCapabilities() ?? {};
-  return {
-    sample:
-      sampling &&
-      (async (systemPrompt, text, signal) => {
-        const { content } = await server.createMessage(
-          { systemPrompt, messages: [{ role: 'user', content: { type: 'text', text } }], maxTokens: 200 },
-          { signal, timeout: NO_TIMEOUT },
-        );
-        return content.type === 'text' ? content.text : '';
-      }),
-    confirm:
-      elicitation &&
-      (async (message, signal) => {
-        const allow = { type: 'boolean' as const, title: 'Allow this call' };
-        const { action, content } = await server.elicitInput(
-          { message, requestedSchema: { type: 'object', properties: { allow }, required: ['allow'] } },
-          { signal, timeout: NO_TIMEOUT },
-        );
-        return action === 'accept' && content?.allow === true;
-      }),
-  };
-}
+export const followsTasks = (request: ServerContext, { env }: Settings): boolean =>
+  declaresTasksExtension(request) &&
+  env.CLAUDE_CODE_DISABLE_MCP_TASK_BACKGROUND !== '1' &&
+  env.CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS !== '0';

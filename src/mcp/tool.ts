@@ -1,19 +1,17 @@
-import type { ToolAnnotations } from '@modelcontextprotocol/sdk/types.js';
+import type { ToolAnnotations } from '@modelcontextprotocol/server';
 import * as z from 'zod';
 import type { Agents } from '../agents/index.ts';
 import { Refusal } from '../common/errors.ts';
 import { head } from '../common/text.ts';
-import type { RunRecord } from '../store/records.ts';
+import type { Tasks } from './tasks.ts';
 
 /** What a tool works with during one call. */
 export interface Context {
   agents: Agents;
-  /** The wait that this host is known to allow, in seconds. */
-  usualWait: number;
   /** A `workspace` argument, completed with the folder that the host is in. */
-  findWorkspace(given?: string): Promise<string>;
-  /** Waits for runs while sending progress. It ends early if the host cancels the call. */
-  wait(runs: RunRecord[], seconds: number, until?: 'any' | 'all'): Promise<RunRecord[]>;
+  findWorkspace(given?: string): string | undefined;
+  /** Set when a wait would become a task. */
+  tasks?: Pick<Tasks, 'endedWaitFor'>;
 }
 
 export interface Tool {
@@ -21,7 +19,7 @@ export interface Tool {
   description: string;
   annotations: ToolAnnotations;
   schema: z.ZodObject;
-  /** Checks the arguments and gives the reply. Throws a `Refusal` for a call that cannot be served. */
+  /** Checks the arguments and gives the reply, or a `Wait` for it. Throws a `Refusal` for a call that cannot be served. */
   call(args: Record<string, unknown>, context: Context): Promise<object>;
 }
 
@@ -47,7 +45,7 @@ export function defineTool<Shape extends z.ZodRawShape>(
       const given = JSON.parse(JSON.stringify(args, (_, value) => value ?? undefined));
       const parsed = schema.safeParse(given, { reportInput: true });
       if (parsed.success) {
-        const place = 'workspace' in schema.shape && { workspace: await context.findWorkspace(given.workspace) };
+        const place = 'workspace' in schema.shape && { workspace: context.findWorkspace(given.workspace) };
         return definition.run({ ...parsed.data, ...place }, context);
       }
       const problems = parsed.error.issues.map((issue) => explain(issue, Object.keys(schema.shape)));

@@ -1,6 +1,7 @@
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { usualWait } from '../../src/mcp/host.ts';
+import { longestCall } from '../../src/mcp/host.ts';
+import { loadSettings } from '../../src/settings/settings.ts';
 import { product } from '../support/product.ts';
 
 test('the tools and instructions fit in 8,000 characters, and only those that read say so', async () => {
@@ -31,9 +32,13 @@ test('the prompts carry the goal, and a handoff command that works', async () =>
 });
 
 test.each([
-  ['cursor', {}, 50],
-  ['claude-code', {}, 600],
-  ['claude-code', { MCP_TOOL_TIMEOUT: '30000' }, 24],
-])('the default wait for %s with %j is %i s', (name, env, seconds) => {
-  expect(usualWait({ getClientVersion: () => ({ name }) }, { env })).toBe(seconds);
+  { name: 'cursor', seconds: 55 },
+  { name: 'cursor', env: { GSA_MAX_WAIT: '280' }, seconds: 280 },
+  { name: 'claude-code', seconds: 80_000 },
+  { name: 'claude-code', env: { MCP_TOOL_TIMEOUT: '30000' }, seconds: 24 },
+  { name: 'codex-mcp-client', version: '0.177.4', seconds: 295 },
+  { name: 'codex-mcp-client', version: '1.2.0', seconds: 295 },
+  { name: 'codex-mcp-client', version: '0.98.0', seconds: 55 },
+])('a plain call from $name $version with $env lasts at most $seconds s', ({ env = {}, seconds, ...client }) => {
+  expect(longestCall(client, loadSettings(env, '/'))).toBe(seconds);
 });

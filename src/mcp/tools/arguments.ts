@@ -2,8 +2,6 @@ import * as z from 'zod';
 import { LIMITS } from '../../agents/limits.ts';
 import { ISOLATIONS, PROFILE_NAMES } from '../../common/choices.ts';
 import { PROVIDERS } from '../../settings/schema.ts';
-import type { RunRecord } from '../../store/records.ts';
-import type { Context } from '../tool.ts';
 
 /** One of `options`, in any letter case. */
 export const choice = <const Options extends readonly string[]>(options: Options) =>
@@ -51,8 +49,3 @@ export const undescribed = <Shape extends Record<string, z.ZodType>>(shape: Shap
 /** Agents change files and call a model provider. */
 export const STARTS_WORK = { readOnlyHint: false, destructiveHint: true, openWorldHint: true };
 export const ONLY_READS = { readOnlyHint: true, openWorldHint: false };
-
-export async function reportAfter({ agents, wait }: Context, run: RunRecord, seconds = 0) {
-  const [latest = run] = await wait([run], seconds);
-  return agents.reportRun(latest);
-}

@@ -1,7 +1,10 @@
 import * as z from 'zod';
 import { Refusal } from '../../common/errors.ts';
 import { defineTool } from '../tool.ts';
-import { choice, ids, ONLY_READS, reportAfter, waitSeconds } from './arguments.ts';
+import { type Wait, waitForRun } from '../wait.ts';
+import { choice, ids, ONLY_READS, waitSeconds } from './arguments.ts';
+
+const USUAL_WAIT = 600;
 
 export const awaitRuns = defineTool({
   name: 'glm_await',
@@ -11,17 +14,15 @@ export const awaitRuns = defineTool({
     run_id: z.string().optional().describe('One run.'),
     run_ids: ids.optional().describe('Several runs.'),
     until: choice(['any', 'all']).optional().describe('Default all.'),
-    wait_seconds: waitSeconds.describe('Default 50, or longer where the host allows.'),
+    wait_seconds: waitSeconds.describe(`Default ${USUAL_WAIT}, or what the host allows.`),
   },
-  async run({ run_id, run_ids, until, wait_seconds }, context) {
-    const { agents, wait } = context;
-    const seconds = wait_seconds ?? context.usualWait;
+  async run({ run_id, run_ids, until, wait_seconds: seconds = USUAL_WAIT }, { agents }): Promise<Wait> {
     if (run_ids) {
       const all = run_id && !run_ids.includes(run_id) ? [run_id, ...run_ids] : run_ids;
       const runs = await Promise.all(all.map((id) => agents.findRun(id)));
-      return agents.reportRuns(await wait(runs, seconds, until));
+      return { runs, until, seconds, onlyWatches: true, report: agents.reportRuns };
     }
     if (!run_id) throw new Refusal('No run is named. Pass run_id, or run_ids for several.');
-    return reportAfter(context, await agents.findRun(run_id), seconds);
+    return { ...waitForRun(agents, await agents.findRun(run_id), seconds), onlyWatches: true };
   },
 });

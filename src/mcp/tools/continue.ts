@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { defineTool } from '../tool.ts';
-import { reportAfter, STARTS_WORK, waitSeconds } from './arguments.ts';
+import { waitForRun } from '../wait.ts';
+import { STARTS_WORK, waitSeconds } from './arguments.ts';
 
 export const continueAgent = defineTool({
   name: 'glm_continue',
@@ -15,5 +16,5 @@ export const continueAgent = defineTool({
     max_steps: z.int().min(1).optional(),
     wait_seconds: waitSeconds.describe('Default 0.'),
   },
-  run: async (args, context) => reportAfter(context, await context.agents.followUp(args), args.wait_seconds),
+  run: async (args, { agents }) => waitForRun(agents, await agents.followUp(args), args.wait_seconds),
 });

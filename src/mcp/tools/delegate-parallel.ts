@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { LIMITS } from '../../agents/limits.ts';
 import { defineTool } from '../tool.ts';
+import type { Wait } from '../wait.ts';
 import { STARTS_WORK, sharedArguments, taskArguments, undescribed } from './arguments.ts';
 
 export const delegateParallel = defineTool({
@@ -15,12 +16,16 @@ export const delegateParallel = defineTool({
     apply: z.boolean().optional().describe('Merge, resolve conflicts, verify and land; see merged.'),
     ...undescribed(sharedArguments),
   },
-  async run(args, { agents, wait }) {
+  async run(args, { agents }): Promise<Wait> {
     const entries = await agents.delegateParallel(args);
     const started = entries.flatMap((entry) => ('refused' in entry ? [] : entry));
-    const latest = await wait(started, args.wait_seconds ?? 0);
-    return agents.reportRuns(
-      entries.map((entry) => ('refused' in entry ? entry : (latest[started.indexOf(entry)] ?? entry))),
-    );
+    return {
+      runs: started,
+      seconds: args.wait_seconds ?? 0,
+      report: (latest) =>
+        agents.reportRuns(
+          entries.map((entry) => ('refused' in entry ? entry : (latest[started.indexOf(entry)] ?? entry))),
+        ),
+    };
   },
 });

@@ -1,5 +1,6 @@
 import { defineTool } from '../tool.ts';
-import { reportAfter, STARTS_WORK, sharedArguments, taskArguments } from './arguments.ts';
+import { waitForRun } from '../wait.ts';
+import { STARTS_WORK, sharedArguments, taskArguments } from './arguments.ts';
 
 export const delegate = defineTool({
   name: 'glm_delegate',
@@ -8,5 +9,5 @@ export const delegate = defineTool({
     'a failure is repaired first if it can be. Returns the run.',
   annotations: STARTS_WORK,
   arguments: { ...taskArguments, ...sharedArguments },
-  run: async (args, context) => reportAfter(context, await context.agents.delegate(args), args.wait_seconds),
+  run: async (args, { agents }) => waitForRun(agents, await agents.delegate(args), args.wait_seconds),
 });
