@@ -54,6 +54,11 @@ const SECTIONS = {
         ['`files`', count(LIMITS.files), 'refused'],
         ['Tasks or ids in one call', count(LIMITS.parallelTasks), 'refused'],
         ['Runs in one server, queued or running', count(LIMITS.queue), 'refused'],
+        [
+          'One MCP message, with all its tasks',
+          `${LIMITS.message.bytes / 2 ** 20} MiB, in ${count(LIMITS.message.values)} JSON values`,
+          'refused with a JSON-RPC error',
+        ],
         ['A handoff note', `${count(LIMITS.handoff)} characters`, 'refused'],
         [
           'The report on one run',

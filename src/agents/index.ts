@@ -1,5 +1,5 @@
 import type { Settings } from '../settings/settings.ts';
-import { cancel } from './operations/cancel.ts';
+import { cancel, cancelUnfinished } from './operations/cancel.ts';
 import { changes } from './operations/changes.ts';
 import { delegate, delegateParallel } from './operations/delegate.ts';
 import { followUp } from './operations/follow-up.ts';
@@ -31,6 +31,7 @@ export function openAgents(settings: Settings, options: Options) {
     followUp: bound(followUp),
     respond: bound(respond),
     cancel: bound(cancel),
+    cancelUnfinished: bound(cancelUnfinished),
     findRun: bound(findRun),
     waitFor: bound(waitForMerged),
     reportRun: bound(reportRun),

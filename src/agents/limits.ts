@@ -7,6 +7,8 @@ export const LIMITS = {
   parallelTasks: 64,
   /** Runs that one server holds, queued or running. */
   queue: 1000,
+  /** One MCP message. A task with all its options fits, even with every character as a `\u` escape. */
+  message: { bytes: 16 * 2 ** 20, values: 100_000 },
   handoff: 4000,
   /** Characters in the report on one run. */
   runReply: 10_000,

@@ -1,11 +1,11 @@
 import { Copies } from '../changes/copy/copies.ts';
 import { Projects } from '../changes/projects.ts';
-import type { Host } from '../guard/supervisor/tiers.ts';
 import { Baselines } from '../run/baselines.ts';
 import { Children } from '../run/children.ts';
 import { openMachine } from '../run/machine.ts';
 import { Runner } from '../run/runner.ts';
 import { Sites } from '../run/sites.ts';
+import type { SupervisorParts } from '../run/supervisor.ts';
 import { Secrets } from '../secrets/redactor.ts';
 import type { Settings } from '../settings/settings.ts';
 import { Claims } from '../store/claims.ts';
@@ -19,7 +19,7 @@ import { Spare } from './spare.ts';
 export interface Options {
   /** The command that runs this program. */
   self: string[];
-  host?: () => Host;
+  host?: SupervisorParts['host'];
   /** Whether to keep a child started for the next task. Worth it only in a process that serves many. */
   keepSpare?: boolean;
 }

@@ -8,7 +8,7 @@ import type { Run } from './run.ts';
 export interface SupervisorParts {
   machine: Machine;
   /** Asked on each escalation, as a host's offers are known only once it has connected. */
-  host(): Host;
+  host(agent: Run['agent']): Host;
 }
 
 /** Gets a ruling from whoever supervises, and puts the question in the transcript under `id`. */
@@ -23,7 +23,7 @@ export function askSupervisor(
   note('guard', facts.concern);
   return supervise(run.clean(facts), {
     tiers: tiersFor(machine.settings, {
-      host: host(),
+      host: host(run.agent),
       runCommand: (reviewer, input, signal) => runReviewer(machine, reviewer, input, signal),
       parent: (parked, signal) => run.park(parked, signal),
     }),

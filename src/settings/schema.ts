@@ -141,6 +141,11 @@ export const VARIABLES = {
   },
   GSA_REPAIR_ROUNDS: { schema: count(0), default: '2', about: 'Times that a child may repair a failed verification.' },
   GSA_IDLE_TIMEOUT: { schema: seconds(), default: '900', about: 'Then an idle child or spare is released.' },
+  GSA_MAX_WAIT: {
+    schema: seconds(),
+    about:
+      'The longest that an MCP call waits, unless it is a task. Unset, [what the host is known to allow](tools.md#waiting).',
+  },
   GSA_SUMMARY_TOKENS: { schema: count(1), default: '2000', about: 'Longer answers are condensed.' },
   GSA_SUPERVISOR: {
     schema: choice(['auto', 'parent', 'agent', 'sampling', 'elicitation', 'deny', 'off']),

@@ -95,6 +95,7 @@ export function loadSettings(env: Environment, cwd: string) {
     baseline: values.GSA_BASELINE,
     repairRounds: values.GSA_REPAIR_ROUNDS,
     idleTimeoutMs: values.GSA_IDLE_TIMEOUT * 1000,
+    maxWaitMs: values.GSA_MAX_WAIT && values.GSA_MAX_WAIT * 1000,
     summaryTokens: values.GSA_SUMMARY_TOKENS,
     supervisor: values.GSA_SUPERVISOR,
     supervisorCommand: values.GSA_SUPERVISOR_CMD,

@@ -26,6 +26,8 @@ export const constructedEnv = (home, modelUrl) => ({
   GLM_API_KEY: KEY,
   GSA_BASE_URL: modelUrl,
   GSA_CLAUDE_BIN: CLAUDE,
+  // `connect` gives a call 900 s.
+  GSA_MAX_WAIT: '890',
   ...SANDBOX_SETTING,
 });
 
