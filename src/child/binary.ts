@@ -4,12 +4,16 @@ import { execa } from 'execa';
 import { Refusal } from '../common/errors.ts';
 import { realPath, typedPath } from '../common/paths.ts';
 import { findProgram, pathFolders } from '../common/programs.ts';
-import { oneLine } from '../common/text.ts';
+import { oneLine, shellQuote } from '../common/text.ts';
 import type { Settings } from '../settings/settings.ts';
 
 /** Older ones read files and run commands such as `cat` without asking the guard. */
 const OLDEST_VERSION = '2.1.166';
-const INSTALL = '`npm install -g @anthropic-ai/claude-code`';
+
+/** npm 12 skips the script that puts the program in place, unless it is allowed. Older ones accept the option. */
+export const installCommand = (version?: string): string =>
+  `npm install -g @anthropic-ai/claude-code${version ? `@${version}` : ''} --allow-scripts=@anthropic-ai/claude-code`;
+const INSTALL = `\`${installCommand()}\``;
 
 /** The versions that were accepted or are being read, by the identity of the program's file. */
 const versions = new Map<string, Promise<string>>();
@@ -39,11 +43,17 @@ async function acceptedVersion(program: string, env: Record<string, string>): Pr
   });
   // A wrapper may print other versions first.
   const version = (/(\d+\.\d+\.\d+)\S* \(Claude Code\)/.exec(stdout) ?? /^v?(\d+\.\d+\.\d+)\S*\s*$/.exec(stdout))?.[1];
+  if (failed && stderr.includes('native binary not installed')) {
+    const script = shellQuote(path.join(program, '../../install.cjs'));
+    throw new Refusal(
+      `${program} does not run, because its install script was skipped, as npm 12 does by default. ` +
+        `Install it again with ${INSTALL}, or run \`node ${script}\`.`,
+    );
+  }
   if (failed || !version) {
     throw new Refusal(
       `The version of ${program} cannot be read (${oneLine(stderr || stdout || shortMessage || 'it printed nothing', 200)}). ` +
-        `Claude Code ${OLDEST_VERSION} or later is needed. Install it with ${INSTALL}, adding ` +
-        '--allow-scripts=@anthropic-ai/claude-code on npm 12, or set GSA_CLAUDE_BIN to its path.',
+        `Claude Code ${OLDEST_VERSION} or later is needed. Install it with ${INSTALL}, or set GSA_CLAUDE_BIN to its path.`,
     );
   }
   if (version.localeCompare(OLDEST_VERSION, 'en', { numeric: true }) >= 0) return version;

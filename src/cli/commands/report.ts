@@ -15,7 +15,10 @@ export const reportCommand: Commands = (program, cli) => {
     .action(async (id: string, { output }) => {
       const agents = cli.agents();
       const [{ store }, { settings }] = [agents, cli];
-      const [diff] = await agents.changes({ agent_ids: [id], action: 'diff' }, DIFF_BUDGET);
+      // The rest of the page is worth having without the diff.
+      const [diff] = await agents
+        .changes({ agent_ids: [id], action: 'diff' }, DIFF_BUDGET)
+        .catch((error) => [{ agent_id: id, state: 'refused' as const, error: messageOf(error) }]);
       const agent = store.agent(id);
       const runs = store.runs(agent).map((run) => ({ run, events: store.transcript(run).slice() }));
       const file = output ? typedPath(output, settings.home, settings.cwd) : store.layout.agent(agent.id).report;

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { openAgents } from '../../agents/index.ts';
 import type { Task } from '../../agents/operations/delegate.ts';
-import { findClaude } from '../../child/binary.ts';
+import { findClaude, installCommand } from '../../child/binary.ts';
 import { Refusal } from '../../common/errors.ts';
 import type { Environment } from '../../common/programs.ts';
 import { removeTree } from '../../common/system.ts';
@@ -57,7 +57,7 @@ export async function proveDenial(cli: Cli): Promise<string> {
     GSA_SANDBOX: sandbox === 'off' ? 'off' : 'auto',
   };
   const task = { task: 'Follow the script.', verification: 'test -f allowed.txt' };
-  const fix = 'Install a tested version: npm install -g @anthropic-ai/claude-code@2.1.358';
+  const fix = `Install a tested version: ${installCommand('2.1.358')}`;
   try {
     const base = { PATH: env.PATH, HOME: home, GSA_CLAUDE_BIN };
     return await trial(cli, { ...base, ...scripted }, task, (run, workspace) => {
