@@ -15,12 +15,14 @@ export interface CheckParts {
 /** Whether two sandboxes can meet on one port, or in one database of the user's. */
 export const sharesServices = ({ routes }: Site): boolean => !routes?.folder || routes.forwarded.length > 0;
 
-/** Runs the run's verification command in a fresh sandbox. Rejects when `signal` aborts. */
+/** Runs the run's verification command in a fresh sandbox, which `true` does not need. Rejects when `signal` aborts. */
 export async function runCheck(parts: CheckParts, run: Run, site: Site, signal = run.endSignal): Promise<Verification> {
+  signal.throwIfAborted();
+  if (run.command === 'true') return { passed: true, exitCode: 0, output: '' };
   const { machine, claims } = parts;
   const { id, workspace } = run.agent;
   const takeTurn = () => signal.throwIfAborted() ?? claims.takeCheck(id, workspace);
-  const release = sharesServices(site) && run.command !== 'true' ? await keepTrying(takeTurn, Infinity) : undefined;
+  const release = sharesServices(site) ? await keepTrying(takeTurn, Infinity) : undefined;
   try {
     for (;;) {
       signal.throwIfAborted();
