@@ -2,6 +2,7 @@ import { LIMITS } from '../../agents/limits.ts';
 import { planLine } from '../../relay/plan-usage.ts';
 import type { Usage } from '../../relay/usage.ts';
 import { type Commands, wholeNumber } from '../context.ts';
+import { inBackground } from '../detach.ts';
 import { dollars, lines } from '../render.ts';
 import { table } from '../terminal.ts';
 
@@ -28,12 +29,16 @@ export const housekeepingCommands: Commands = (program, cli) => {
       );
     });
 
+  const plan = async () => (await cli.agents().machine.relay()).plan;
+  program.command('read-plan', { hidden: true }).action(async () => (await plan()).refresh());
+
   program
     .command('usage')
     .description("show tokens and their list-price cost by day and model, and the Z.ai plan's use")
     .option('--days <count>', 'how many days', wholeNumber(1), 30)
     .action(async ({ days }) => {
       const used = await cli.agents().usage(days);
+      if ((await plan()).isDue) inBackground(cli, 'read-plan');
       cli.output(used, () =>
         lines(
           table([

@@ -79,10 +79,11 @@ export async function proveDenial(cli: Cli): Promise<string> {
 
 export async function runLive(cli: Cli): Promise<string> {
   const task = { task: 'Reply with the word "ready". Use no tools.', verification: 'true' };
-  const plan = (await cli.agents().machine.relay()).planUsage(1500);
+  const { plan } = await cli.agents().machine.relay();
+  void plan.refresh();
   const answered = await trial(cli, { ...cli.settings.env, GSA_MAX_RETRIES: '5' }, task, (run) => {
     if (run.state !== 'completed') throw new Refusal(errorOf(run) ?? `The run ended as ${run.state}.`);
     return `${Object.keys(run.usageByModel).join(', ')} answered in ${((run.activeAt - run.createdAt) / 1000).toFixed(1)} s`;
   });
-  return [answered, planLine(await plan)].filter(Boolean).join('. Plan: ');
+  return [answered, planLine(plan.read())].filter(Boolean).join('. Plan: ');
 }
