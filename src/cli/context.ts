@@ -5,7 +5,15 @@ import { Refusal } from '../common/errors.ts';
 import { typedPath } from '../common/paths.ts';
 import type { Settings } from '../settings/settings.ts';
 
-export const EXIT = { completed: 0, failed: 1, refused: 2, completed_unverified: 3, cancelled: 4, working: 5 } as const;
+export const EXIT = {
+  completed: 0,
+  failed: 1,
+  refused: 2,
+  completed_unverified: 3,
+  cancelled: 4,
+  working: 5,
+  awaiting_permission: 6,
+} as const;
 
 /** What a command works with. */
 export interface Cli {

@@ -8,13 +8,23 @@ export const lines = (...parts: (string | false | undefined | 0)[]): string => p
 
 export const dollars = (cost: number | undefined): string => (cost === undefined ? '' : `$${cost.toFixed(4)}`);
 
+/** A span of time in its two largest units, as `4m05s`. */
+export function duration(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  const two = (count: number) => String(count).padStart(2, '0');
+  if (minutes < 1) return `${seconds}s`;
+  if (hours < 1) return `${minutes}m${two(seconds % 60)}s`;
+  return hours < 24 ? `${hours}h${two(minutes % 60)}m` : `${Math.floor(hours / 24)}d${two(hours % 24)}h`;
+}
+
 /** Messages name the MCP tools. People have a command for each. */
 export const forCli = (text: string): string =>
   text
     .replaceAll('glm_transcript with raw: true', '`gsa transcript --raw`')
     .replaceAll('edits_checks: true', '--edits-checks')
     .replace(
-      /glm_(list|continue|changes|cancel|await|delegate)\b/g,
+      /glm_(list|continue|changes|cancel|await|delegate|respond)\b/g,
       (_, tool: string) => `\`gsa ${{ await: 'wait', delegate: 'run' }[tool] ?? tool}\``,
     );
 

@@ -1,12 +1,12 @@
 import type { Child } from '../child/child.ts';
 import { debug } from '../common/debug.ts';
 import { messageOf } from '../common/errors.ts';
-import type { Facts, Ruling } from '../guard/supervisor/question.ts';
 import type { Redactor, Secrets } from '../secrets/redactor.ts';
 import { runIdOf } from '../store/ids.ts';
 import type { AgentRecord, RunRecord, TranscriptEvent } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import type { Halt } from './halt.ts';
+import { Questions } from './questions.ts';
 import { advance, type RunEvent } from './state.ts';
 
 /** Looking for secret files costs a `stat` for each folder, so the calls of one reply share a look. */
@@ -38,6 +38,7 @@ export class Run {
   readonly standingAnswer?: string;
   readonly files: string[];
   readonly maxSteps?: number;
+  readonly questions: Questions;
   command: string;
   redactor: Redactor;
   /** Messages from the parent that the child has yet to get. */
@@ -57,10 +58,8 @@ export class Run {
 
   readonly #stop = new AbortController();
   readonly #end = new AbortController();
-  readonly #parked = new Map<string, { facts: Facts; resolve(ruling: Ruling): void }>();
   #record: RunRecord;
   #saved: RunRecord;
-  #requests = 0;
   #earlierHits = 0;
   #secretsReadAt = Date.now();
 
@@ -78,6 +77,7 @@ export class Run {
     this.redactor = redactor;
     this.files = files;
     this.maxSteps = maxSteps;
+    this.questions = new Questions(this.id, store.layout.agent(agent.id).answers, (event) => this.emit(event));
   }
 
   get record(): RunRecord {
@@ -158,35 +158,5 @@ export class Run {
   steer(text: string): void {
     this.log({ type: 'prompt', from: 'parent', text });
     if (!this.deliver?.(text)) this.inbox.push(text);
-  }
-
-  /** Holds a call until the parent answers it through `respond`. */
-  park(facts: Facts, signal: AbortSignal): Promise<Ruling> {
-    const requestId = `${this.id}:${++this.#requests}`;
-    return new Promise<Ruling>((resolve, reject) => {
-      this.#parked.set(requestId, { facts, resolve });
-      signal.addEventListener('abort', () => {
-        this.#unpark(requestId);
-        reject(signal.reason);
-      });
-      this.#showParked();
-    });
-  }
-
-  /** False when no such request is waiting. */
-  respond(requestId: string, ruling: Ruling): boolean {
-    this.#parked.get(requestId)?.resolve(ruling);
-    return this.#unpark(requestId);
-  }
-
-  #unpark(requestId: string): boolean {
-    const found = this.#parked.delete(requestId);
-    if (found) this.#showParked();
-    return found;
-  }
-
-  #showParked(): void {
-    const [first] = this.#parked;
-    this.emit({ type: 'permission', permission: first && { request_id: first[0], ...first[1].facts } });
   }
 }

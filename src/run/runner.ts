@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import type { AgentChanges } from '../changes/agent-changes.ts';
 import type { Projects } from '../changes/projects.ts';
+import { logFailure } from '../common/debug.ts';
 import { attempt } from '../common/files.ts';
 import { noUsage } from '../relay/usage.ts';
 import type { Release } from '../store/claims.ts';
@@ -122,13 +123,17 @@ export class Runner {
     children.checkIn(run.agent.id, run.record.number);
   }
 
-  /** Other processes see progress through the records, and cancel an agent by closing it. */
+  /** Other processes see progress through the records, leave answers, and cancel an agent by closing it. */
   #onTick(): void {
-    const { store, children } = this.parts;
+    const { store, children, machine } = this.parts;
     for (const [agentId, run] of this.live) {
+      run.questions.collect();
       run.flush();
       if (store.isClosed(agentId)) run.halt(Halt.cancelled());
     }
     for (const agentId of children.idleAgents) if (store.isClosed(agentId)) void children.release(agentId);
+    const usesPlan = [...this.live.values()].some((run) => run.agent.provider === 'glm' && !run.questions.isHolding);
+    const relay = usesPlan ? machine.relay.peek() : undefined;
+    relay?.then(({ plan }) => (plan.isLikely ? plan.refresh() : undefined), logFailure('starting the relay'));
   }
 }

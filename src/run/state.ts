@@ -10,7 +10,7 @@ export type RunEvent =
   /** The child made a call, or without `activity` finished one. */
   | { type: 'activity'; activity?: string }
   /** The call that waits for the parent, if there still is one. */
-  | { type: 'permission'; permission?: Working['permission'] }
+  | ({ type: 'permission' } & Pick<Working, 'permission' | 'answerBy'>)
   | ({ type: 'metered'; tokensPerSecond?: number } & Pick<RunRecord, 'usage' | 'usageByModel' | 'model'>)
   | { type: 'repairing' }
   | { type: 'denied' }
@@ -49,7 +49,7 @@ export function advance(run: RunRecord, event: RunEvent): RunRecord {
     case 'activity':
       return { ...run, activity: event.activity ?? run.activity };
     case 'permission':
-      return { ...run, permission: event.permission };
+      return { ...run, permission: event.permission, answerBy: event.answerBy };
     case 'repairing':
       return { ...run, phase: 'repairing', activity: undefined, repairs: (run.repairs ?? 0) + 1 };
     case 'verified': {
@@ -67,7 +67,7 @@ export function advance(run: RunRecord, event: RunEvent): RunRecord {
     case 'blocked':
       return { ...run, blocked: [...new Set([...(run.blocked ?? []), event.host])].slice(0, STORED_HOSTS) };
     case 'ended': {
-      const { phase: _, activity: __, permission: ___, tokensPerSecond: ____, ...facts } = run;
+      const { phase, activity, permission, answerBy, tokensPerSecond, ...facts } = run;
       return { ...facts, ...event.ending, isUnrecorded: event.isUnrecorded };
     }
     default: {

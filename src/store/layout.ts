@@ -34,7 +34,8 @@ export class Layout {
       folder,
       record: inside('agent.json'),
       closed: inside('closed'),
-      runs: inside('runs'),
+      runs: this.runs(id),
+      answers: inside('answers'),
       claudeHome: inside('claude-home'),
       shell: inside('bash'),
       network: inside('network'),
@@ -51,8 +52,13 @@ export class Layout {
     };
   }
 
+  /** Apart from `agent`, which is too slow to call for each of thousands. */
+  runs(agentId: string): string {
+    return `${this.agents}${path.sep}${agentId}${path.sep}runs`;
+  }
+
   run(agentId: string, number: number) {
-    const stem = path.join(this.agent(agentId).runs, String(number));
+    const stem = path.join(this.runs(agentId), String(number));
     return { record: `${stem}.json`, transcript: `${stem}.jsonl` };
   }
 

@@ -93,6 +93,8 @@ const working = z.object({
   tokensPerSecond: z.number().optional(),
   /** The parked call that the parent is to answer. */
   permission: z.record(z.string(), z.unknown()).optional(),
+  /** When that call is denied for lack of an answer. */
+  answerBy: z.number().optional(),
 });
 
 const ending = z.discriminatedUnion('state', [

@@ -4,7 +4,7 @@ import { Refusal } from '../common/errors.ts';
 import { namesIn } from '../common/files.ts';
 import { oneLine } from '../common/text.ts';
 import { appendLine, DamagedRecord, parseLines, readLines, readRecord, writeRecord, writing } from './files.ts';
-import { parseId, runIdOf } from './ids.ts';
+import { isAgentId, parseId, runIdOf } from './ids.ts';
 import type { Layout } from './layout.ts';
 import { type Ledger, ledgerSchema } from './ledger.ts';
 import type { RunKey } from './records.ts';
@@ -31,9 +31,9 @@ export class Store {
   /** Every agent's id, the most recently used first. */
   recentAgents(): { id: string; usedAt: number }[] {
     return namesIn(this.layout.agents)
-      .filter((name) => parseId(name))
+      .filter(isAgentId)
       .flatMap((id) => {
-        const usedAt = statSync(this.layout.agent(id).runs, { throwIfNoEntry: false })?.mtimeMs;
+        const usedAt = statSync(this.layout.runs(id), { throwIfNoEntry: false })?.mtimeMs;
         return usedAt === undefined ? [] : [{ id, usedAt }];
       })
       .sort((a, b) => b.usedAt - a.usedAt);

@@ -3,6 +3,8 @@ import { parseId, runIdOf } from '../../store/ids.ts';
 import type { RunRecord } from '../../store/records.ts';
 import type { Uses } from '../parts.ts';
 
+type Parts = Uses<'claims' | 'runner' | 'recovery'>;
+
 /** Another process's run sends us no events, so its record is read this often. */
 const FOREIGN_INTERVAL_MS = 100;
 
@@ -14,22 +16,35 @@ export interface Waiting {
   onChange?(runs: RunRecord[]): void;
 }
 
+const isDone = (run: RunRecord) => run.state !== 'working';
+
 /** The run that an id names. An agent's id names its latest. */
 export function findRun({ store, recovery }: Uses<'store' | 'recovery'>, id: string): Promise<RunRecord> {
   const agent = store.agent(id);
   return recovery.currentRun({ agentId: agent.id, number: parseId(id)?.number ?? agent.runs });
 }
 
-/** Gives the runs when they have finished, when one needs an answer from the caller, or when the time is up. */
-export async function waitFor(
-  { claims, runner, recovery }: Uses<'claims' | 'runner' | 'recovery'>,
+/** Gives the runs when they have finished, when one needs an answer, or when the time is up. */
+export function waitFor(parts: Parts, initial: RunRecord[], waiting: Waiting): Promise<RunRecord[]> {
+  const haveFinished = (runs: RunRecord[]) => (waiting.until === 'any' ? runs.some(isDone) : runs.every(isDone));
+  return waitUntil(parts, initial, (runs) => haveFinished(runs) || runs.some(permissionOf), waiting);
+}
+
+/** Gives the run when it has finished or the time is up, and leaves its requests to others. */
+export async function waitForEnd(parts: Parts, run: RunRecord, waiting: Waiting): Promise<RunRecord> {
+  return (await waitUntil(parts, [run], (runs) => runs.every(isDone), waiting))[0] ?? run;
+}
+
+/** Follows runs, whichever processes drive them, until `isOver` or the time is up. */
+export async function waitUntil(
+  { claims, runner, recovery }: Parts,
   initial: RunRecord[],
-  { seconds, until, signal, onChange }: Waiting,
+  isOver: (runs: RunRecord[]) => boolean,
+  { seconds, signal, onChange }: Waiting,
 ): Promise<RunRecord[]> {
   const deadline = Date.now() + seconds * 1000;
   const ids = initial.map(runIdOf);
   const isOurs = (run: RunRecord) => run.owner === claims.self;
-  const isDone = (run: RunRecord) => run.state !== 'working';
 
   let wake = () => {};
   const onEvent = () => wake();
@@ -41,9 +56,8 @@ export async function waitFor(
         wake = resolve;
       });
       runs = await Promise.all(runs.map((run) => (isDone(run) ? run : recovery.currentRun(run))));
-      const finished = until === 'any' ? runs.some(isDone) : runs.every(isDone);
       const left = deadline - Date.now();
-      if (finished || runs.some((run) => permissionOf(run) && isOurs(run)) || left <= 0 || signal?.aborted) return runs;
+      if (isOver(runs) || left <= 0 || signal?.aborted) return runs;
       onChange?.(runs);
 
       const allOurs = runs.every((run) => isOurs(run) || isDone(run));

@@ -38,7 +38,7 @@ export const transcriptCommand: Commands = (program, cli) => {
       const printUnseen = () => {
         for (const event of unseen()) cli.output(event, () => renderEvent(event));
       };
-      [run = run] = await agents.waitFor([run], { seconds: Infinity, onChange: printUnseen });
+      run = await agents.waitForEnd(run, { seconds: Infinity, onChange: printUnseen });
       printUnseen();
       process.exitCode = EXIT[run.state];
     });
