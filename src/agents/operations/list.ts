@@ -1,4 +1,6 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../../common/errors.ts';
+import { attempt } from '../../common/files.ts';
 import { isInside } from '../../common/paths.ts';
 import { sumUsage } from '../../relay/usage.ts';
 import { finishReasonOf } from '../../run/state.ts';
@@ -11,11 +13,14 @@ import { phaseOf, usageReport } from '../reports/run-report.ts';
 
 const USUAL_COUNT = 15;
 const REPORTED_DAMAGE = 3;
-const PLAN_PATIENCE_MS = 150;
+/** Records that are read before a call gets its turn. */
+const READ_AT_ONCE = 100;
 
 async function setupOf({ machine, store }: Uses<'machine' | 'store'>, workspace: string, damage: string[]) {
   const { settings } = machine;
   const [problems, sandbox, relay] = await Promise.all([setupProblems(machine), machine.sandbox(), machine.relay()]);
+  // For the next call, and after this reply is out.
+  setImmediate(() => relay.plan.refresh());
   let handoff: string | undefined;
   try {
     handoff = store.handoff(workspace)?.text;
@@ -34,7 +39,7 @@ async function setupOf({ machine, store }: Uses<'machine' | 'store'>, workspace:
     provider: settings.provider,
     model: settings.providers[settings.provider].models.join(','),
     sandbox: sandbox.kind,
-    plan: await relay.planUsage(PLAN_PATIENCE_MS),
+    plan: relay.plan.read(),
     handoff,
   };
 }
@@ -72,6 +77,22 @@ async function entryOf({ store, recovery }: Uses<'store' | 'recovery'>, agent: A
     closed: store.isClosed(agent.id) || undefined,
     usage: usageReport(sumUsage(runs.map((run) => run.usage))),
   };
+}
+
+/**
+ * Does ahead of time what makes a server's first list slow: trying the sandbox, asking claude for its version, and
+ * finding out which agents are this workspace's. It starts nothing for a session root that was never used.
+ */
+export async function prepareList({ settings, store, machine }: Uses<'settings' | 'store' | 'machine'>): Promise<void> {
+  const recent = store.recentAgents();
+  if (recent.length === 0) return;
+  await Promise.all([setupProblems(machine), machine.sandbox(), machine.relay()]);
+  let found = 0;
+  for (const [at, { id }] of recent.entries()) {
+    if (attempt(() => store.belongsTo(id, (place) => isInside(settings.workspace, place)))) found++;
+    if (found > USUAL_COUNT) break;
+    if (at % READ_AT_ONCE === 0) await nextTurn();
+  }
 }
 
 export type Listing = Awaited<ReturnType<typeof list>>;
