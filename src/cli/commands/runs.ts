@@ -1,10 +1,20 @@
 import { ISOLATIONS, PROFILE_NAMES } from '../../common/choices.ts';
 import { PROVIDERS } from '../../settings/schema.ts';
-import { type Commands, oneOf, textFrom, wholeNumber, workspaceOption } from '../context.ts';
+import { type Cli, type Commands, oneOf, textFrom, wholeNumber, workspaceOption } from '../context.ts';
+import { type Order, start, startDetached } from '../detach.ts';
 import { follow } from '../follow.ts';
 import { renderRun } from '../render.ts';
+import { remark } from '../terminal.ts';
 
 const EDITS_CHECKS = ['--edits-checks', 'the task is meant to change existing tests'] as const;
+const DETACH = ['-d, --detach', "print the run's id and return; the run outlives this terminal"] as const;
+
+async function carryOut(cli: Cli, order: Order, detach: boolean): Promise<void> {
+  if (!detach) return follow(cli, [await start(cli.agents(), order)]);
+  const { run_id, ...report } = cli.agents().reportRun(await startDetached(cli, order));
+  cli.output({ run_id, ...report, next: `gsa wait ${run_id}` }, () => run_id);
+  if (!cli.json) remark(`It runs in the background. Follow it with \`gsa wait ${run_id}\` or \`gsa watch\`.`);
+}
 
 export const runCommands: Commands = (program, cli) => {
   program
@@ -27,7 +37,8 @@ export const runCommands: Commands = (program, cli) => {
     .option('--base <revision>', 'give the agent the diff from this git revision')
     .option('--changes-of <agent>', "give the agent another's work and its diff")
     .option(...EDITS_CHECKS)
-    .action(async (words: string[], { file, maxSteps, editsChecks, changesOf, ...options }) => {
+    .option(...DETACH)
+    .action(async (words: string[], { file, maxSteps, editsChecks, changesOf, detach, ...options }) => {
       const task = await textFrom(words, 'task');
       const request = {
         ...options,
@@ -37,7 +48,7 @@ export const runCommands: Commands = (program, cli) => {
         edits_checks: editsChecks,
         changes_of: changesOf,
       };
-      await follow(cli, [await cli.agents().delegate(request)]);
+      await carryOut(cli, { task: request }, detach);
     });
 
   program
@@ -48,15 +59,16 @@ export const runCommands: Commands = (program, cli) => {
     .option('--verify, --verification <command>', 'default: the previous one')
     .option('--max-steps <count>', 'ceiling on model calls in this run', wholeNumber(1))
     .option(...EDITS_CHECKS)
-    .action(async (agent_id: string, words: string[], { verification, editsChecks, maxSteps }) => {
+    .option(...DETACH)
+    .action(async (agent_id: string, words: string[], { verification, editsChecks, maxSteps, detach }) => {
       const message = editsChecks && words.length === 0 && process.stdin.isTTY ? '' : await textFrom(words, 'message');
       const request = { agent_id, message, verification, edits_checks: editsChecks, max_steps: maxSteps };
-      await follow(cli, [await cli.agents().followUp(request)]);
+      await carryOut(cli, { followUp: request }, detach);
     });
 
   program
     .command('wait')
-    .description('wait for runs that a server or another terminal drives')
+    .description('wait until runs finish or one needs a permission, whichever process drives them')
     .argument('<run...>', "a run's id, or an agent's for its latest")
     .option('--any', 'return when one has finished')
     .option('--timeout <seconds>', 'return after this long', wholeNumber(0))
