@@ -14,14 +14,19 @@ import { handoffCommands } from './commands/handoff.ts';
 import { housekeepingCommands } from './commands/housekeeping.ts';
 import { listCommand } from './commands/list.ts';
 import { reportCommand } from './commands/report.ts';
+import { respondCommand } from './commands/respond.ts';
 import { runCommands } from './commands/runs.ts';
 import { transcriptCommand } from './commands/transcript.ts';
+import { watchCommand } from './commands/watch.ts';
 import { type Cli, EXIT } from './context.ts';
+import { drive } from './detach.ts';
 import { forCli } from './render.ts';
 import { inert, print, remark } from './terminal.ts';
 
 const COMMANDS = [
   runCommands,
+  respondCommand,
+  watchCommand,
   listCommand,
   transcriptCommand,
   changesCommand,
@@ -41,7 +46,8 @@ Exit codes: ${Object.entries(EXIT)
 
 /** Runs one command and exits. `self` is the command that runs this program. */
 export async function runCli(settings: Settings, self: string[], argv: string[]): Promise<void> {
-  const agents = lazy(() => openAgents(settings, { self }));
+  let isDetached = false;
+  const agents = lazy(() => openAgents(settings, { self, isDetached }));
   const exit = exitAfter(async () => agents.peek()?.close());
   // The reader of a pipe, such as `head`, has seen enough.
   process.stdout.on('error', () => exit(0));
@@ -67,6 +73,10 @@ export async function runCli(settings: Settings, self: string[], argv: string[])
   program
     .command('reap <session-root> <owner>', { hidden: true })
     .action((sessionRoot: string, owner: string) => openAgents({ ...settings, sessionRoot }, { self }).reap(owner));
+  program.command('drive', { hidden: true }).action(() => {
+    isDetached = true;
+    return drive(agents());
+  });
 
   try {
     await program.parseAsync(argv);
