@@ -3,8 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { CLAUDE, holdUntil, KEY, obedient, plan, product, ROOT, say, world } from '../support/product.ts';
 import { programs } from '../support/scratch.ts';
-
-const json = async (result) => JSON.parse((await result).stdout);
+import { json } from './support.ts';
 
 test('run, continue, list, transcript, changes and usage work on one agent', async () => {
   const w = await world();
@@ -70,6 +69,32 @@ test('run exits with 1 when a conflict keeps its work from landing', async () =>
     stdout: expect.stringMatching(/conflicts: a$.*Nothing landed.*gsa changes/ms),
   });
   expect(w.text('a')).toBe('mine\n');
+});
+
+test('--path, --offset, --changes-of, --base, and --max-steps on continue reach their operations', async () => {
+  const w = await world();
+  const task = plan('echo HERON > a; echo OTTER > b; echo STOAT > c');
+  const { agent_id } = await json(w.gsa(['run', task, '--verify', 'true', '--isolation', 'worktree', '--json']));
+  const patch = async (...args) =>
+    (await json(w.gsa(['changes', 'diff', agent_id, '--json', ...args]))).changes[0].patch;
+  expect((await patch('--path', 'a', '--path', 'c')).match(/^\+[A-Z]+/gm)).toEqual(['+HERON', '+STOAT']);
+  expect(await patch('--offset', '20')).toBe((await patch()).slice(20));
+  const events = async (...args) => (await json(w.gsa(['transcript', agent_id, '--json', ...args]))).events;
+  expect(await events('--offset', '1', '--limit', '1')).toMatchObject([{ type: 'call', tool: 'Bash' }]);
+  expect(await events('--offset', '-1')).toMatchObject([{ type: 'end' }]);
+
+  const review = (...args) => w.gsa(['run', 'Review it.', '--profile', 'reviewer', ...args]);
+  expect((await review('--changes-of', agent_id)).exitCode).toBe(0);
+  expect(w.requests.at(-1).prompt).toContain('+OTTER');
+  await w.gsa(['changes', 'apply', agent_id, '--path', 'a']);
+  expect((await review('--base', 'HEAD')).exitCode).toBe(0);
+  expect(w.requests.at(-1).prompt.match(/^\+[A-Z]+/gm)).toEqual(['+HERON']);
+  expect(await review('--base', 'nowhere')).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/revision/) });
+
+  expect(await json(w.gsa(['continue', agent_id, plan('ls', 'pwd'), '--max-steps', '1', '--json']))).toMatchObject({
+    finish_reason: 'max_steps',
+    usage: { steps: 1 },
+  });
 });
 
 test('native Windows is refused, with the way out', async () => {
