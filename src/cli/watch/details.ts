@@ -16,6 +16,12 @@ const LABEL = 8;
 const labelled = (label: string, text: string, width: number) =>
   wrap(text, width - LABEL).map((line, at) => dim(cell(at === 0 ? label : '', LABEL)) + line);
 
+/** A wrapped line that keeps its indent, which sets the model's words apart in a report. */
+function hanging(line: string, width: number): string[] {
+  const margin = ' '.repeat(Math.min(line.length - line.trimStart().length, width / 2));
+  return wrap(line, width - margin.length).map((part) => margin + part);
+}
+
 /** All of it. A bar marks each line of the call, so that none passes for ours. */
 export function requestLines(request: Request, { agent }: Entry, width: number): string[] {
   return [
@@ -53,7 +59,9 @@ export function agentLines(agents: Agents, { agent, run }: Entry, width: number)
       ...labelled('task', agent.title, width),
       ...labelled('folder', agent.workspace, width),
       '',
-      ...(run.state === 'working' ? wrap(agents.progressLine([run]), width) : wrap(report, width)),
+      ...(run.state === 'working'
+        ? wrap(agents.progressLine([run]), width)
+        : report.split('\n').flatMap((line) => hanging(line, width))),
       ...(calls.length > 0 ? ['', dim('Calls, the latest first'), ...calls] : []),
     ];
   } catch (error) {
