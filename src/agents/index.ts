@@ -1,19 +1,21 @@
+import { logFailure } from '../common/debug.ts';
 import type { Settings } from '../settings/settings.ts';
 import { cancel, cancelUnfinished } from './operations/cancel.ts';
 import { changes } from './operations/changes.ts';
 import { delegate, delegateParallel } from './operations/delegate.ts';
 import { followUp } from './operations/follow-up.ts';
 import { clearHandoff, readHandoff, writeHandoff } from './operations/handoff.ts';
-import { list } from './operations/list.ts';
+import { list, prepareList } from './operations/list.ts';
 import { prune, tidyUp } from './operations/prune.ts';
 import { reportRun, reportRuns } from './operations/report.ts';
 import { respond } from './operations/respond.ts';
 import { transcript } from './operations/transcript.ts';
 import { usage } from './operations/usage.ts';
-import { findRun } from './operations/wait.ts';
+import { findRun, waitForEnd } from './operations/wait.ts';
+import { Overview } from './overview.ts';
 import { assemble, type Options } from './parts.ts';
 import { progressLine } from './reports/progress.ts';
-import { waitForMerged } from './team/wait.ts';
+import { askingInTeams, waitForMerged } from './team/wait.ts';
 
 export type Agents = ReturnType<typeof openAgents>;
 
@@ -25,6 +27,7 @@ export function openAgents(settings: Settings, options: Options) {
     <Args extends unknown[], Result>(operation: (uses: typeof parts, ...args: Args) => Result) =>
     (...args: Args) =>
       operation(parts, ...args);
+  let preparing: Promise<void> | undefined;
   return {
     delegate: bound(delegate),
     delegateParallel: bound(delegateParallel),
@@ -34,6 +37,9 @@ export function openAgents(settings: Settings, options: Options) {
     cancelUnfinished: bound(cancelUnfinished),
     findRun: bound(findRun),
     waitFor: bound(waitForMerged),
+    waitForEnd: bound(waitForEnd),
+    askingInTeams: bound(askingInTeams),
+    overview: () => new Overview(parts),
     reportRun: bound(reportRun),
     reportRuns: bound(reportRuns),
     transcript: bound(transcript),
@@ -44,7 +50,10 @@ export function openAgents(settings: Settings, options: Options) {
     writeHandoff: bound(writeHandoff),
     clearHandoff: bound(clearHandoff),
     prune: bound(prune),
-    tidyUp: bound(tidyUp),
+    tidyUp(): Promise<unknown> {
+      preparing = prepareList(parts).catch(logFailure('preparing the list'));
+      return tidyUp(parts);
+    },
     progressLine,
     reap: (owner: string) => recovery.reap(owner),
     /** For reading. */
@@ -55,7 +64,7 @@ export function openAgents(settings: Settings, options: Options) {
     runEvents: runner.events,
     /** Records the runs in flight as interrupted, and ends every process. */
     async close(): Promise<void> {
-      await Promise.all([runner.close(), spare?.close(), children.releaseAll()]);
+      await Promise.all([runner.close(), spare?.close(), children.releaseAll(), preparing]);
       await Promise.all(parts.merges);
       await children.releaseAll();
       await machine.close();

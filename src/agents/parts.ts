@@ -22,13 +22,15 @@ export interface Options {
   host?: SupervisorParts['host'];
   /** Whether to keep a child started for the next task. Worth it only in a process that serves many. */
   keepSpare?: boolean;
+  /** Whether it drives a run for a person who has walked away, and whose answers may be long in coming. */
+  isDetached?: boolean;
 }
 
 /** The parts that an operation names as the ones it uses. */
 export type Uses<Name extends keyof ReturnType<typeof assemble>> = Pick<ReturnType<typeof assemble>, Name>;
 
 /** Builds one process's parts. Nothing is started or written until it is used. */
-export function assemble(settings: Settings, { self, host = () => ({}), keepSpare }: Options) {
+export function assemble(settings: Settings, { self, host = () => ({}), keepSpare, isDetached = false }: Options) {
   const layout = new Layout(settings.sessionRoot);
   const store = new Store(layout);
   const claims = new Claims(layout.claims);
@@ -41,7 +43,10 @@ export function assemble(settings: Settings, { self, host = () => ({}), keepSpar
   const idleLimits = { idleTimeoutMs: settings.idleTimeoutMs, mostIdle: LIMITS.idleChildren };
   const children = new Children(store, idleLimits, (agentId) => copies.releaseIfIdle(agentId));
   const baselines = new Baselines({ machine, claims }, sites);
-  const runner = new Runner({ machine, secrets, host, store, claims, sites, children, baselines }, projects);
+  const runner = new Runner(
+    { machine, secrets, host, isDetached, store, claims, sites, children, baselines },
+    projects,
+  );
   const recovery = new Recovery({ store, claims, trash, projects, copies, runner });
   const spare = keepSpare ? new Spare({ machine, claims, trash, sites, copies, children }) : undefined;
   /** The merges of teams that this process drives. */

@@ -42,6 +42,7 @@ const DENIED = {
   'send-out': 'sends data to another machine or runs commands there. Only servers on localhost may be sent data.',
   'broad-kill': 'may end processes that you did not start. Save the id with `cmd & echo $! > x.pid`, and kill that.',
   'nested-agent': 'starts another coding agent. Do the work yourself.',
+  'own-request': `answers a request for permission, which only a person or the parent may do. ${REPORT}`,
   'shell-off': 'is turned off for this agent. Use the file tools.',
   malformed: 'has a missing or invalid input. Send the call again with all its fields.',
   'internal-error': 'could not be checked. Try a simpler form of it.',

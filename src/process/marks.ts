@@ -24,6 +24,11 @@ export function hasTag(variables: string[], tagOrOwnerId: string): boolean {
   return variables.some((variable) => variable === wanted || variable.startsWith(`${wanted}.`));
 }
 
+/** Whether this process, whose environment is `env`, was started by one of an owner's trees. */
+export const descendsFrom = (owner: string, env: Record<string, string | undefined>): boolean =>
+  hasTag([`${TAG_VARIABLE}=${env[TAG_VARIABLE]}`], owner) ||
+  new RegExp(`^Max file locks +${limitFor(owner)}`, 'm').test(textOf('/proc/self/limits'));
+
 /** The command, run through `prlimit` where that can set the tag's limit. */
 export function withLimit(tag: string, command: string[], searchPath?: string): string[] {
   const mayBeSet = /^Max file locks +\S+ +unlimited/m.test(textOf('/proc/self/limits'));

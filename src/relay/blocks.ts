@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import path from 'node:path';
 import * as z from 'zod';
 import { debug } from '../common/debug.ts';
-import { replaceFile, textOf } from '../common/files.ts';
+import { namesIn, replaceFile, textOf } from '../common/files.ts';
 import { shortHash } from '../common/hash.ts';
 import { tryJson } from '../common/text.ts';
 import type { ProviderSettings } from '../settings/settings.ts';
@@ -32,6 +32,12 @@ export class Blocks {
     const file = this.#file(provider, model);
     const block = this.#unsaved.get(file) ?? read(file);
     return block && Date.parse(block.until) > Date.now() ? block : undefined;
+  }
+
+  /** The blocks in force, of every account. */
+  all(): Block[] {
+    const stored = namesIn(this.#folder).flatMap((name) => read(path.join(this.#folder, name)) ?? []);
+    return stored.filter(({ until }) => Date.parse(until) > Date.now());
   }
 
   set(provider: ProviderSettings, model: string | undefined, block: Block): void {

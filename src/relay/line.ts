@@ -78,7 +78,7 @@ export class Line {
       if ((state !== 'waits' && state !== 'holds') || this.#own.has(ticket)) return [];
       return this.#isLive(path.join(this.folder, name), owner) ? [{ ticket, state }] : [];
     });
-    if (places.length > 0) {
+    if (places.length > 0 && this.#own.size > 0) {
       this.#watcher ??= attempt(() =>
         watch(this.folder, { persistent: false }, this.onChange).on('error', logFailure('watching the queue')),
       );

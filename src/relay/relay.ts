@@ -62,7 +62,7 @@ export async function startRelay(
     glm: new Provider('glm', settings, stateDir, owners),
     nim: new Provider('nim', settings, stateDir, owners),
   };
-  const plan = new PlanUsage(providers.glm.settings, providers.glm.upstream);
+  const plan = new PlanUsage(providers.glm.settings, providers.glm.upstream, stateDir);
   const leases = new Map<string, RunLease>();
 
   // Children do not retry, so the relay never closes a connection that one of them may be about to use.
@@ -91,7 +91,7 @@ export async function startRelay(
       return block?.kind === 'quota' ? block.message : undefined;
     },
 
-    planUsage: (patienceMs) => plan.get(patienceMs),
+    plan,
 
     async close() {
       for (const lease of leases.values()) lease.close();

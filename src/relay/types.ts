@@ -1,5 +1,5 @@
 import type { ProviderName } from '../settings/schema.ts';
-import type { PlanWindow } from './plan-usage.ts';
+import type { PlanUsage } from './plan-usage.ts';
 import type { Usage } from './usage.ts';
 
 /** How each line for `Route.onWait` begins. */
@@ -67,7 +67,6 @@ export interface Relay {
   open(token: string, route: Route): Lease;
   /** Why the provider is not being called, while its quota is known to be spent. */
   blocked(provider: ProviderName): string | undefined;
-  /** The Z.ai plan's use, if it is known within `patienceMs`. Never rejects. */
-  planUsage(patienceMs: number): Promise<PlanWindow[] | undefined>;
+  readonly plan: PlanUsage;
   close(): Promise<void>;
 }

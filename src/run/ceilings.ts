@@ -33,7 +33,7 @@ export class Ceilings implements Disposable {
   ) {
     this.maxSteps = run.maxSteps ?? settings.maxSteps;
     const message = `The run reached its limit of ${settings.runTimeoutMs / 1000} s, which GSA_RUN_TIMEOUT sets.`;
-    const isWaiting = () => this.lease?.isWaiting ?? false;
+    const isWaiting = () => this.lease?.isWaiting || run.questions.isHolding;
     this.#timer = awakeTimer(settings.runTimeoutMs, () => run.halt(new Halt('timeout', message)), isWaiting);
   }
 

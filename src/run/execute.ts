@@ -144,7 +144,11 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   const messageIds = [record.messageId];
   const steps = {
     turn: (prompt: string) => takeTurn(run, turnParts, site.localise(prompt), messageIds.pop()),
-    examine: () => examine(run, { ...parts, site, changes, recorder, baseline }),
+    async examine() {
+      // A question about a host would lapse with the run, before the person who is to answer it is back.
+      if (parts.isDetached) await run.questions.hold();
+      return examine(run, { ...parts, site, changes, recorder, baseline });
+    },
     mayGoOn: () => !signal.aborted && ceilings.stepsLeft > 0,
     repairRounds: site.readOnly ? 0 : repairRounds,
   };

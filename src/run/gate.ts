@@ -63,6 +63,7 @@ export function gateFor(parts: GateParts, run: Run, site: Site): Gate {
   }
 
   return async (call) => {
+    if (parts.isDetached) await run.questions.hold();
     // Until a call has written to the copy, it has no secret that the workspace lacks.
     await run.refreshSecrets(parts.secrets, hasWritten ? site.copy?.workFolder : undefined);
     hasWritten ||= !onlyReads(call.tool);

@@ -6,7 +6,7 @@ import { LoopDetector } from './loops.ts';
 import type { Run } from './run.ts';
 
 /** What a call acts on. The child's own description of it is left out. */
-const describeCall = ({ tool, input }: Omit<ToolCall, 'id'>) =>
+export const describeCall = ({ tool, input }: Omit<ToolCall, 'id'>) =>
   `${tool}: ${input.command ?? input.file_path ?? input.pattern ?? ''}`;
 
 /** Claude Code rejects a malformed call by itself, with an error. Any other result means that the tool ran. */

@@ -131,7 +131,11 @@ export const VARIABLES = {
   GSA_ISOLATION: { schema: choice(ISOLATIONS), default: 'auto', about: 'The default for `isolation`.' },
   GSA_MAX_AGENTS: { schema: count(1), default: '4', about: 'Runs at once. More wait in a queue.' },
   GSA_MAX_STEPS: { schema: count(1), default: '100', about: 'Model calls in one run, repairs included.' },
-  GSA_RUN_TIMEOUT: { schema: seconds(), default: '1800', about: 'Time for one run, from when it leaves the queue.' },
+  GSA_RUN_TIMEOUT: {
+    schema: seconds(),
+    default: '1800',
+    about: 'Time for one run, from when it leaves the queue, without waits for the provider or for a permission.',
+  },
   GSA_TOKEN_BUDGET: { schema: count(1), about: 'Tokens for one run: input, output and cached. Unset, no ceiling.' },
   GSA_VERIFY_TIMEOUT: { schema: seconds(), default: '300', about: 'Time for the verification command.' },
   GSA_BASELINE: {
@@ -154,7 +158,11 @@ export const VARIABLES = {
       'Who decides the calls that the guard escalates: `auto`, `parent`, `agent`, `sampling`, `elicitation` or `deny`. `off` turns the guard off.',
   },
   GSA_SUPERVISOR_CMD: { schema: text(), about: 'The shell command that reviews calls for the `agent` supervisor.' },
-  GSA_SUPERVISOR_TIMEOUT: { schema: seconds(), default: '300', about: 'The wait for a verdict. Then it is a denial.' },
+  GSA_SUPERVISOR_TIMEOUT: {
+    schema: seconds(),
+    default: '300',
+    about: 'The wait for a verdict. Then it is a denial. Unset, a detached run waits 7 days for a person.',
+  },
   GSA_SANDBOX: {
     schema: choice(['auto', 'require', 'off']),
     default: 'require',

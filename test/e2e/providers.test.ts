@@ -1,5 +1,4 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { serve } from '../relay/harness.ts';
 import { PROVIDER_TOOL, refuse, send, zai } from '../relay/replies.ts';
 import { startOpenAiModel } from '../support/openai-model.ts';
 import { edit, KEY, obedient, plan, product, read, say, world } from '../support/product.ts';
@@ -145,32 +144,4 @@ test('servers share one queue, show the wait, and go on in order when the holder
   process.kill(holder.pid, 'SIGKILL');
   for (const [at, server] of others.entries()) expect((await server.wait(runs[at])).state).toBe('completed');
   expect(w.requests.map(({ prompt }) => /HOLD|WAITER \d/.exec(prompt)[0])).toEqual(['HOLD', 'WAITER 0', 'WAITER 1']);
-});
-
-test("the plan's use is shown, and a look-up that hangs costs nothing", async () => {
-  const limits = [
-    { type: 'TOKENS_LIMIT', unit: 3, percentage: 41, nextResetTime: Date.parse('2099-01-01T05:00:00Z') },
-    { type: 'TOKENS_LIMIT', unit: 6, percentage: 7 },
-    { type: 'TIME_LIMIT', unit: 5, percentage: 99 },
-    null,
-  ];
-  let hangs = false;
-  const url = await serve(({ url, headers }, response) => {
-    if (url !== '/api/monitor/usage/quota/limit') send(response, 'glm', { text: 'ready' });
-    else if (!hangs) refuse(response, 200, headers.authorization === KEY ? { data: { limits } } : {});
-  });
-  const p = await product({ env: { GSA_BASE_URL: `${url}/api/anthropic` } });
-  await expect
-    .poll(async () => (await p.call('glm_list')).setup.plan)
-    .toEqual([
-      { window: 'five-hour', used_percent: 41, resets_at: '2099-01-01 05:00:00 UTC' },
-      { window: 'weekly', used_percent: 7 },
-    ]);
-  const line = 'five-hour 41% used, resets at 2099-01-01 05:00:00 UTC; weekly 7% used';
-  expect((await p.gsa(['usage'])).stdout).toContain(line);
-  expect((await p.gsa(['doctor', '--live'])).stdout).toContain(line);
-
-  hangs = true;
-  expect(await p.gsa(['usage'])).toMatchObject({ exitCode: 0, stdout: expect.not.stringContaining('plan') });
-  expect((await (await p.serve()).call('glm_list')).setup).toMatchObject({ ready: true });
 });

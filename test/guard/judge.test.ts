@@ -17,6 +17,8 @@ test.each([
   ['echo > .git/hooks/a', 'deny', 'control-file'],
   ['ls ../state', 'deny', 'session-root'],
   ['gsa list', 'deny', 'nested-agent'],
+  ['node main.js respond k3f9x2ab-1:1 allow', 'deny', 'own-request'],
+  ['./tool respond "$(cat id)" allow', 'deny', 'own-request'],
   ['git checkout -- a', 'escalate', 'discards-work'],
   ['cat ~/notes.txt', 'escalate', 'outside-read'],
   ['rm "$WHAT"', 'escalate', 'unresolved'],

@@ -2,7 +2,7 @@ import { Halt } from '../../run/halt.ts';
 import type { RunRecord } from '../../store/records.ts';
 import type { Uses } from '../parts.ts';
 import { teamOf } from '../team/teams.ts';
-import { findRun, waitFor } from './wait.ts';
+import { findRun, waitForEnd } from './wait.ts';
 
 type Parts = Uses<'store' | 'claims' | 'runner' | 'children' | 'recovery'>;
 
@@ -14,8 +14,7 @@ export async function cancel(parts: Parts, id: string): Promise<RunRecord> {
   parts.store.close(agent.id);
   await live?.done;
   await parts.children.release(agent.id);
-  const run = await findRun(parts, agent.id);
-  return (await waitFor(parts, [run], { seconds: 10 }))[0] ?? run;
+  return waitForEnd(parts, await findRun(parts, agent.id), { seconds: 10 });
 }
 
 /** Cancels the agents of those runs that are still working or still to be merged, and any agent that merges them. */

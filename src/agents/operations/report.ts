@@ -36,7 +36,7 @@ function withoutMerged({ store }: Uses<'store'>, run: RunRecord): RunRecord {
 
 /** The report on one run. Its limit grows with `GSA_SUMMARY_TOKENS`, so that the answer asked for fits. */
 export function reportRun(
-  parts: Uses<'store' | 'settings' | 'runner'>,
+  parts: Uses<'store' | 'settings' | 'claims' | 'runner'>,
   run: RunRecord,
 ): RunReport & { merged?: MergedReport } {
   const team = teamOf(parts.store, run);
@@ -48,7 +48,7 @@ export function reportRun(
 }
 
 /** The reports on several runs, in order, within one budget. */
-export function reportRuns(parts: Uses<'store' | 'settings' | 'runner'>, entries: (RunRecord | Refused)[]) {
+export function reportRuns(parts: Uses<'store' | 'settings' | 'claims' | 'runner'>, entries: (RunRecord | Refused)[]) {
   const mostFiles = Math.max(LISTED_FILES / entries.length, 8);
   const renderers = entries.map((entry) => {
     if ('refused' in entry)

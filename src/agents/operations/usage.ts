@@ -1,9 +1,6 @@
 import { addUsage, noUsage, sumUsage, type Usage } from '../../relay/usage.ts';
 import type { Uses } from '../parts.ts';
 
-/** A person who asks for the plan's use can spare this long for it. */
-const PLAN_PATIENCE_MS = 1500;
-
 /** The local date, as 2027-01-31. */
 function dayOf(time: number): string {
   const date = new Date(time);
@@ -21,5 +18,5 @@ export async function usage({ store, machine }: Uses<'store' | 'machine'>, days:
     rows.set(`${day} ${model}`, { day, model, runs: (row?.runs ?? 0) + 1, ...addUsage(row ?? noUsage(), usage) });
   }
   const sorted = [...rows].sort(([a], [b]) => a.localeCompare(b)).map(([, row]) => row);
-  return { rows: sorted, total: sumUsage(sorted), plan: await (await machine.relay()).planUsage(PLAN_PATIENCE_MS) };
+  return { rows: sorted, total: sumUsage(sorted), plan: (await machine.relay()).plan.read() };
 }

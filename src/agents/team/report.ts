@@ -14,10 +14,10 @@ const TEXT_ROOM = 1500;
 export type MergedReport = ReturnType<typeof mergedReport>;
 
 /** How a team's merge stands, as the parent sees it. */
-export function mergedReport(parts: Uses<'store' | 'runner'>, team: TeamRecord) {
+export function mergedReport(parts: Uses<'store' | 'claims' | 'runner'>, team: TeamRecord) {
   const { store } = parts;
   const { state } = team;
-  const asking = state === 'working' ? askingIn(parts, [team.id]) : undefined;
+  const asking = askingIn(parts, team);
   const merger = team.merger ? store.findAgent(team.merger) : undefined;
   const number = team.runs.filter((id) => id.startsWith(`${team.merger}-`)).length;
   const run = state === 'working' ? undefined : merger && store.findRun({ agentId: merger.id, number });

@@ -50,9 +50,14 @@ export function checkNamedTask(call: Call, name: string): undefined {
 /** Programs that a script or tool is likely to run if it is handed their name. */
 const HANDED_ON = /^(sudo|git|bash|sh|rm|pkill|killall|npm|docker|kubectl|curl|ssh) ./;
 
+const mayBeRequest = (arg: string, at: number, args: string[]) =>
+  /^\W*[a-z0-9]{8}-\d+:/i.test(arg) || (isOpaque(arg) && /^allow$/i.test(args[at + 1] ?? ''));
+
 /** Judges the arguments of a program of which nothing is known: its subcommands, and any command that it is handed. */
 export function checkSubcommands(call: Call): undefined {
   const { args } = call;
+  // `gsa respond`, however this program is named or started.
+  if (args.some((arg, at) => arg === 'respond' && args.slice(at + 1).some(mayBeRequest))) call.flag('own-request');
   const end = args.findIndex((arg) => !/^[\w:-]+$/.test(arg) || arg.startsWith('-'));
   const leading = args.slice(0, end < 0 ? 3 : Math.min(Math.max(end, 1), 3));
   for (const word of leading) checkTask(call, word);

@@ -24,6 +24,8 @@ export interface Ruling {
 /** One way to get a ruling. It throws when it cannot be asked, and stops waiting when `signal` aborts. */
 export interface Tier {
   name: string;
+  /** In place of the usual time limit. */
+  timeoutMs?: number;
   ask(facts: Facts, signal: AbortSignal): Promise<Ruling>;
 }
 

@@ -23,10 +23,10 @@ export async function supervise(facts: Facts, supervision: Supervision): Promise
       reason: 'The call is too long to review. Make the doubtful part a call of its own.',
     };
   }
-  for (const { name, ask } of supervision.tiers) {
+  for (const { name, ask, timeoutMs = supervision.timeoutMs } of supervision.tiers) {
     const limit = new AbortController();
     const abort = () => limit.abort();
-    const timer = setTimeout(abort, supervision.timeoutMs);
+    const timer = setTimeout(abort, timeoutMs);
     supervision.signal.addEventListener('abort', abort);
     try {
       supervision.signal.throwIfAborted();
