@@ -1,11 +1,11 @@
 import { Copies } from '../changes/copy/copies.ts';
 import { Projects } from '../changes/projects.ts';
-import { Baselines } from '../run/baselines.ts';
 import { Children } from '../run/children.ts';
-import { openMachine } from '../run/machine.ts';
+import type { SupervisorParts } from '../run/permissions/supervisor.ts';
 import { Runner } from '../run/runner.ts';
-import { Sites } from '../run/sites.ts';
-import type { SupervisorParts } from '../run/supervisor.ts';
+import { openMachine } from '../run/site/machine.ts';
+import { Sites } from '../run/site/sites.ts';
+import { Baselines } from '../run/verdict/baselines.ts';
 import { Secrets } from '../secrets/redactor.ts';
 import type { Settings } from '../settings/settings.ts';
 import { Claims } from '../store/claims.ts';

@@ -56,11 +56,8 @@ export class Recovery {
       const release = run.state === 'working' ? take() : attempt(take);
       if (!release && run.state !== 'working') return run;
       if (!release) continue;
-      try {
-        return await this.#close(latest());
-      } finally {
-        release();
-      }
+      using _ = release;
+      return await this.#close(latest());
     }
   }
 
@@ -127,12 +124,9 @@ export class Recovery {
     const { store, claims, projects, trash } = this.parts;
     const release = store.agent(agentId).format === 1 && claims.takeAgent(agentId);
     if (!release) return;
-    try {
-      const agent = store.agent(agentId);
-      if (agent.format === 1) await migrate({ store, projects, trash }, agent);
-    } finally {
-      release();
-    }
+    using _ = release;
+    const agent = store.agent(agentId);
+    if (agent.format === 1) await migrate({ store, projects, trash }, agent);
   }
 
   /** Completes the record of a run that nobody drives. The caller holds the agent. */

@@ -147,14 +147,11 @@ export class InPlaceRecorder implements Recorder {
   }
 
   async #close({ base, newControlFiles, release }: Window, counts: (found: Changeset) => boolean): Promise<void> {
-    try {
-      for (const file of newControlFiles()) this.#quarantine(file);
-      const found = await this.#since(base);
-      const allowed = await this.#withoutDenied(found);
-      if (counts(allowed)) await this.#record(allowed, found.large);
-    } finally {
-      release();
-    }
+    using _ = release;
+    for (const file of newControlFiles()) this.#quarantine(file);
+    const found = await this.#since(base);
+    const allowed = await this.#withoutDenied(found);
+    if (counts(allowed)) await this.#record(allowed, found.large);
   }
 
   /** Takes back the edits that a deny rule forbids. They are saved first, since one may be the user's own. */

@@ -32,7 +32,7 @@ export async function holdWorkspace(claims: Claims, { id, workspace }: AgentChan
     throw new Refusal(`The workspace ${workspace} was moved or deleted. Put it back, and try again.`);
   }
   const release = await keepTrying(() => claims.takeMerge(id, workspace), WORKSPACE_WAIT_MS);
-  if (release) return { [Symbol.dispose]: release };
+  if (release) return release;
   const writer = claims.writerIn(workspace, id);
   throw new Refusal(
     writer

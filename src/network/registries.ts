@@ -1,14 +1,13 @@
 // Learns the hosts of package registries from settings, from lockfiles and from the managers themselves.
-import { lstatSync, readdirSync } from 'node:fs';
+import { lstatSync } from 'node:fs';
 import path from 'node:path';
 import { execa } from 'execa';
 import { logFailure } from '../common/debug.ts';
-import { attempt, namesIn, statOf, textOf } from '../common/files.ts';
+import { attempt, entriesOf, namesIn, statOf, textOf } from '../common/files.ts';
 import { generatedKind } from '../common/generated.ts';
 import { parseHost } from '../common/hosts.ts';
 import { isInside, realPath } from '../common/paths.ts';
-import type { Environment } from '../common/programs.ts';
-import { findProgram, pathFolders } from '../common/programs.ts';
+import { type Environment, findProgram, pathFolders } from '../common/programs.ts';
 import { MANAGERS, type Manager } from './managers.ts';
 
 const LARGEST_FILE = 32 * 2 ** 20;
@@ -94,7 +93,7 @@ export function nearestFiles(top: string, deepest = DEEPEST): string[] {
   const files: string[] = [];
   const folders = [{ folder: top, depth: 0 }];
   for (const { folder, depth } of folders) {
-    for (const entry of attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []) {
+    for (const entry of entriesOf(folder)) {
       const { name } = entry;
       if (!entry.isDirectory()) {
         files.push(`${folder}/${name}`);

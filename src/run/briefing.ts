@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ToolCall } from '../child/protocol.ts';
-import type { Baseline } from './baselines.ts';
 import type { Ceilings } from './ceilings.ts';
-import { sharesServices } from './check.ts';
-import { namedPaths } from './named-files.ts';
+import { pathsOf } from './permissions/touched.ts';
 import { baselineNotice, wrapUpNotice } from './prompts.ts';
 import type { Run } from './run.ts';
-import type { Site } from './site.ts';
-import { pathsOf } from './touched.ts';
+import type { Site } from './site/site.ts';
+import { namedPaths } from './tools/named-files.ts';
+import type { Baseline } from './verdict/baselines.ts';
+import { sharesServices } from './verdict/check.ts';
 
 /** How long into a run its first call waits for the baseline. A real model's first reply takes longer. */
 const BASELINE_WAIT_MS = 2500;

@@ -10,9 +10,9 @@ import { childModelEnv } from '../relay/relay.ts';
 import { ensureFile } from '../store/files.ts';
 import type { AgentRecord } from '../store/records.ts';
 import { commandTimeEnv } from './ceilings.ts';
-import type { Machine } from './machine.ts';
 import { systemPrompt } from './prompts.ts';
-import type { Site } from './site.ts';
+import type { Machine } from './site/machine.ts';
+import type { Site } from './site/site.ts';
 
 /** How a child would be started now. */
 export interface Launch {

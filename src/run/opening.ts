@@ -6,7 +6,7 @@ import { commandTimeMs } from './ceilings.ts';
 import type { Session } from './children.ts';
 import { movedNotice, termsNotice, verificationNotice } from './prompts.ts';
 import type { Run } from './run.ts';
-import type { Site } from './site.ts';
+import type { Site } from './site/site.ts';
 
 /** The first message of a run: what the parent said, after anything of its earlier words that the child has missed. */
 export function openingMessage(store: Store, run: Run, site: Site, session: Session): string {

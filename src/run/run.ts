@@ -6,7 +6,7 @@ import { runIdOf } from '../store/ids.ts';
 import type { AgentRecord, RunRecord, TranscriptEvent } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import type { Halt } from './halt.ts';
-import { Questions } from './questions.ts';
+import { Questions } from './permissions/questions.ts';
 import { advance, type RunEvent } from './state.ts';
 
 /** Looking for secret files costs a `stat` for each folder, so the calls of one reply share a look. */

@@ -5,7 +5,6 @@ import type { Projects } from '../changes/projects.ts';
 import { logFailure } from '../common/debug.ts';
 import { attempt } from '../common/files.ts';
 import { noUsage } from '../relay/usage.ts';
-import type { Release } from '../store/claims.ts';
 import type { AgentRecord, Ending, RunRecord } from '../store/records.ts';
 import { type ExecuteParts, execute } from './execute.ts';
 import { Halt } from './halt.ts';
@@ -62,7 +61,7 @@ export class Runner {
   }
 
   /** Stores an agent's next run and queues it. The run takes over the agent's claim, also when this throws. */
-  start(previous: AgentRecord, release: Release, assignment: Assignment): Run {
+  start(previous: AgentRecord, release: () => void, assignment: Assignment): Run {
     const { store } = this.parts;
     const agent = { ...previous, runs: previous.runs + 1 };
     const record = firstRecord(agent, this.parts.claims.self, assignment);
@@ -95,7 +94,7 @@ export class Runner {
     await Promise.all(runs.map((run) => run.done));
   }
 
-  async #drive(run: Run, changes: AgentChanges, lands: boolean, releaseAgent: Release): Promise<void> {
+  async #drive(run: Run, changes: AgentChanges, lands: boolean, releaseAgent: () => void): Promise<void> {
     const leaveQueue = await this.#queue.admit(run.signal).catch(() => undefined);
     const ending = leaveQueue ? await execute(run, this.parts, changes, lands) : Halt.from(run.signal.reason).ending;
     if (run.inbox.length > 0 && run.record.usage.steps > 0) {
@@ -112,7 +111,7 @@ export class Runner {
   }
 
   /** The agent is released in the same step as the final record appears, so that a follow-up finds it free. */
-  #finish(run: Run, ending: Ending, isUnrecorded: boolean | undefined, releaseAgent: Release): void {
+  #finish(run: Run, ending: Ending, isUnrecorded: boolean | undefined, releaseAgent: () => void): void {
     const { store, children } = this.parts;
     run.log({ type: 'end', state: ending.state, error: errorOf(ending), text: run.answer });
     run.emit({ type: 'ended', ending, isUnrecorded });

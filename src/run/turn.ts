@@ -6,11 +6,11 @@ import { onlyReads } from '../child/tools.ts';
 import { head } from '../common/text.ts';
 import type { Lease } from '../relay/relay.ts';
 import { isUnfinished } from './answers.ts';
-import type { Gate } from './gate.ts';
 import { Halt } from './halt.ts';
 import { Listener } from './listener.ts';
+import type { Gate } from './permissions/gate.ts';
 import type { Run } from './run.ts';
-import type { Site } from './site.ts';
+import type { Site } from './site/site.ts';
 import { within } from './summary.ts';
 
 export interface TurnParts {

@@ -1,10 +1,10 @@
 import type { Ending } from '../store/records.ts';
 import { isUnfinished } from './answers.ts';
-import type { Finding } from './examine.ts';
 import { Halt } from './halt.ts';
 import { repairPrompt, UNFINISHED_PROMPT } from './prompts.ts';
 import type { Run } from './run.ts';
 import type { TurnResult } from './turn.ts';
+import type { Finding } from './verdict/examine.ts';
 
 const MOST_NUDGES = 2;
 const NO_ANSWER = 'The agent stopped without an answer, also when it was asked again.';

@@ -19,7 +19,8 @@ export interface Claim {
   file: string;
 }
 
-export type Release = () => void;
+/** Gives a claim up, when it is called or disposed of. */
+export type Release = (() => void) & Disposable;
 
 /**
  * Who is doing what, across the processes that share a session root. A process writes its claim and then looks for a
@@ -102,7 +103,8 @@ export class Claims {
       this.#held.delete(file);
       rmSync(file, { force: true });
     };
-    if (!this.all().some((other) => other.file !== file && isRival(other) && this.isLive(other))) return release;
+    const hasRival = this.all().some((other) => other.file !== file && isRival(other) && this.isLive(other));
+    if (!hasRival) return Object.assign(release, { [Symbol.dispose]: release });
     release();
     return undefined;
   }

@@ -7,11 +7,11 @@ import { appendLine, DamagedRecord, parseLines, readLines, readRecord, writeReco
 import { isAgentId, parseId, runIdOf } from './ids.ts';
 import type { Layout } from './layout.ts';
 import { type Ledger, ledgerSchema } from './ledger.ts';
-import type { RunKey } from './records.ts';
 import {
   type AgentRecord,
   agentSchema,
   eventSchema,
+  type RunKey,
   type RunRecord,
   runSchema,
   type TranscriptEvent,

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { replaced } from '../../src/run/replace.ts';
+import { replaced } from '../../src/run/tools/replace.ts';
 
 const edited = (text, old_string, new_string, replace_all) =>
   replaced(Buffer.from(text), { old_string, new_string, replace_all }).toString();

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { patienceMs } from '../../src/run/supervisor.ts';
+import { patienceMs } from '../../src/run/permissions/supervisor.ts';
 import { loadSettings } from '../../src/settings/settings.ts';
 import { service } from '../network/servers.ts';
 import { lacks, noBubblewrap } from '../sandbox/machine.ts';

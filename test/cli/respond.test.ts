@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Questions } from '../../src/run/questions.ts';
+import { Questions } from '../../src/run/permissions/questions.ts';
 import { bash } from '../../src/scripted/model.ts';
 import { Answers } from '../../src/store/answers.ts';
 import { hasSandbox, holdUntil, MAIN, obedient, plan } from '../support/product.ts';

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { defaultRegistries, nearestFiles, projectRegistries, userRegistries } from '../../src/network/registries.ts';
-import { WorkspaceHosts } from '../../src/run/known-hosts.ts';
+import { WorkspaceHosts } from '../../src/run/site/known-hosts.ts';
 import { Layout } from '../../src/store/layout.ts';
 import { scratch, writeFiles } from '../support/scratch.ts';
 

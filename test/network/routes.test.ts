@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { expect, test } from 'vitest';
-import { Network } from '../../src/run/network.ts';
+import { Network } from '../../src/run/site/network.ts';
 import { Layout } from '../../src/store/layout.ts';
 import { scratch } from '../support/scratch.ts';
 import { service } from './servers.ts';

@@ -155,21 +155,17 @@ async function act(parts: Parts, target: AgentRecord, request: Request, budget: 
     return { ...page, ...filesWithin(page.files, budget) };
   }
   const { agent, release } = await parts.recovery.holdIdleAgent(id, { evenIfUnrecorded: action === 'discard' });
-  try {
-    if (agent.format === 1)
-      throw new Refusal(`Agent ${id} could not be migrated. Free some disk space, and try again.`);
-    const changes = parts.projects.changesOf(agent);
-    checkPaths(changes, action, paths);
-    const report = await { apply, undo, discard }[action](parts, changes, { ...agent, paths }, budget);
-    if (report.state !== 'applied' && report.state !== 'undone') return report;
-    // The packages that it installed in its copy belong to work that has now moved.
-    if (!paths || changes.ledger.waiting.length === 0) parts.copies.forgetInstalls(id);
-    const team = parts.store.team(agent.team);
-    if (team?.merger === id && report.state === 'applied') await handOver(parts, team);
-    return report;
-  } finally {
-    release();
-  }
+  using _ = release;
+  if (agent.format === 1) throw new Refusal(`Agent ${id} could not be migrated. Free some disk space, and try again.`);
+  const changes = parts.projects.changesOf(agent);
+  checkPaths(changes, action, paths);
+  const report = await { apply, undo, discard }[action](parts, changes, { ...agent, paths }, budget);
+  if (report.state !== 'applied' && report.state !== 'undone') return report;
+  // The packages that it installed in its copy belong to work that has now moved.
+  if (!paths || changes.ledger.waiting.length === 0) parts.copies.forgetInstalls(id);
+  const team = parts.store.team(agent.team);
+  if (team?.merger === id && report.state === 'applied') await handOver(parts, team);
+  return report;
 }
 
 /** The agents to act on for one id. What a team landed is its merger's, and lies beneath a member's later work. */

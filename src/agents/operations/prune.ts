@@ -48,17 +48,14 @@ export async function prune(parts: Parts, days: number = LIMITS.keepDays) {
     if (usedAt > Date.now() - days * DAY_MS) continue;
     const held = await recovery.holdIdleAgent(id, { evenIfUnrecorded: true }).catch(logFailure(`pruning ${id}`));
     if (!held) continue;
-    try {
-      if (holdsWork(parts, id)) {
-        unapplied.push(id);
-        continue;
-      }
-      await children.stop(id);
-      trash.add(layout.agent(id).folder);
-      removed.push(id);
-    } finally {
-      held.release();
+    using _ = held.release;
+    if (holdsWork(parts, id)) {
+      unapplied.push(id);
+      continue;
     }
+    await children.stop(id);
+    trash.add(layout.agent(id).folder);
+    removed.push(id);
   }
   for (const id of namesIn(layout.agents).filter((name) => parseId(name))) {
     const isLeftover = () => !existsSync(layout.agent(id).record) && !holdsWork(parts, id);

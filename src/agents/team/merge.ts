@@ -11,9 +11,9 @@ import { carried, moveOntoWorkspace, type Rebased, rebase, saveDropped } from '.
 import { logFailure } from '../../common/debug.ts';
 import { Refusal } from '../../common/errors.ts';
 import { oneLine } from '../../common/text.ts';
-import { conflictNotice } from '../../run/conflicts.ts';
 import { followUpPrompt, repairPrompt } from '../../run/prompts.ts';
 import { errorOf } from '../../run/state.ts';
+import { conflictNotice } from '../../run/verdict/conflicts.ts';
 import { REDACTED } from '../../secrets/redactor.ts';
 import type { Release } from '../../store/claims.ts';
 import type { AgentRecord, RunRecord } from '../../store/records.ts';

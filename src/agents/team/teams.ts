@@ -24,7 +24,7 @@ export async function handOver({ store, projects, recovery }: Parts, { included,
   for (const { agentId, number } of included) {
     const held = await recovery.holdIdleAgent(agentId).catch(logFailure(`holding ${agentId}`));
     if (!held) continue;
-    using _ = { [Symbol.dispose]: held.release };
+    using _ = held.release;
     if (store.ledger(agentId).mergedInto) continue;
     projects.changesOf(held.agent).update(({ waiting }) => ({
       mergedInto: merger,
@@ -42,11 +42,11 @@ async function finish(parts: Parts, team: TeamRecord, ending: Partial<TeamRecord
   try {
     if (setAside) {
       const { agent, release } = await recovery.holdIdleAgent(setAside.agentId);
-      using _ = { [Symbol.dispose]: release };
+      using _ = release;
       projects.changesOf(agent).update(() => ({ waiting: setAside.waiting }));
     }
     if (merger && store.ledger(merger.id).pending) {
-      using _agent = { [Symbol.dispose]: (await recovery.holdIdleAgent(merger.id)).release };
+      using _agent = (await recovery.holdIdleAgent(merger.id)).release;
       using _workspace = await holdWorkspace(claims, merger);
       await resume(projects.changesOf(merger));
     }
@@ -86,7 +86,7 @@ export async function currentTeam(parts: Parts, id: string | undefined): Promise
   const { store, claims } = parts;
   const release = id && store.team(id)?.state === 'working' && !claims.driverOf(id, 'team') && claims.takeTeam(id);
   if (release) {
-    using _ = { [Symbol.dispose]: release };
+    using _ = release;
     const team = store.team(id);
     if (team?.state === 'working') await finish(parts, team, { state: 'failed', error: INTERRUPTED });
   }

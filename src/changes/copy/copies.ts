@@ -7,7 +7,7 @@ import { shortHash } from '../../common/hash.ts';
 import { realPath } from '../../common/paths.ts';
 import { declined } from '../../git/git.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
-import type { Claims, Release } from '../../store/claims.ts';
+import type { Claims } from '../../store/claims.ts';
 import { makeFolder } from '../../store/files.ts';
 import type { Layout } from '../../store/layout.ts';
 import type { Store } from '../../store/store.ts';
@@ -86,6 +86,7 @@ export class Copies {
     for (const other of copy.state.filled ? [] : this.all().filter((each) => each.group === group)) {
       const release = readCopyState(other.folder)?.isSpent && this.claims.takeAgent(other.agentId);
       if (!release) continue;
+      using _ = release;
       try {
         const spent = this.open(other.folder, copy.project);
         if (!spent?.state.isSpent) continue;
@@ -94,8 +95,6 @@ export class Copies {
         break;
       } catch (error) {
         debug('taking over a spent copy', error);
-      } finally {
-        release();
       }
     }
     // Snapshots of earlier runs pile up in a copy that is passed on.
@@ -135,9 +134,8 @@ export class Copies {
    * its waiting work needs stays too, and so does one that was costly to make, for the next agent.
    */
   releaseIfIdle(agentId: string, { keepCostly = true } = {}): void {
-    let release: Release | undefined;
     try {
-      release = this.claims.takeAgent(agentId);
+      using release = this.claims.takeAgent(agentId);
       const { open, waiting } = this.store.ledger(agentId);
       if (!release || open) return;
       for (const { folder, remove } of this.all().filter((copy) => copy.agentId === agentId)) {
@@ -148,8 +146,6 @@ export class Copies {
       }
     } catch (error) {
       debug(`releasing the copy of ${agentId}`, error);
-    } finally {
-      release?.();
     }
   }
 

@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import type { Permission, ToolCall } from '../child/protocol.ts';
-import { onlyReads } from '../child/tools.ts';
-import type { Verdict } from '../guard/judge.ts';
-import type { Facts } from '../guard/supervisor/question.ts';
-import { REDACTED, type Secrets } from '../secrets/redactor.ts';
-import { readRecord, writeRecord } from '../store/files.ts';
-import { guardFor } from './policy.ts';
-import type { Run } from './run.ts';
-import type { Site } from './site.ts';
+import type { Permission, ToolCall } from '../../child/protocol.ts';
+import { onlyReads } from '../../child/tools.ts';
+import type { Verdict } from '../../guard/judge.ts';
+import type { Facts } from '../../guard/supervisor/question.ts';
+import { REDACTED, type Secrets } from '../../secrets/redactor.ts';
+import { readRecord, writeRecord } from '../../store/files.ts';
+import type { Run } from '../run.ts';
+import type { Site } from '../site/site.ts';
+import { guardFor } from './guard.ts';
 import { askSupervisor, type SupervisorParts } from './supervisor.ts';
 
 /** Decides one tool call before it runs. */

@@ -1,13 +1,13 @@
 import path from 'node:path';
-import { lazy } from '../common/lazy.ts';
-import { pathFolders, requireProgram } from '../common/programs.ts';
-import { Processes } from '../process/processes.ts';
-import { startRelay } from '../relay/relay.ts';
-import { sandboxOpener } from '../sandbox/sandbox.ts';
-import { scrubEnvironment } from '../secrets/environment.ts';
-import type { Settings } from '../settings/settings.ts';
-import type { Layout } from '../store/layout.ts';
-import { isRunning } from '../store/owner.ts';
+import { lazy } from '../../common/lazy.ts';
+import { pathFolders, requireProgram } from '../../common/programs.ts';
+import { Processes } from '../../process/processes.ts';
+import { startRelay } from '../../relay/relay.ts';
+import { sandboxOpener } from '../../sandbox/sandbox.ts';
+import { scrubEnvironment } from '../../secrets/environment.ts';
+import type { Settings } from '../../settings/settings.ts';
+import type { Layout } from '../../store/layout.ts';
+import { isRunning } from '../../store/owner.ts';
 import { Network } from './network.ts';
 
 export type Machine = ReturnType<typeof openMachine>;

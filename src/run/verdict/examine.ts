@@ -1,20 +1,20 @@
-import type { Recorder } from '../changes/recorder.ts';
-import { oneLine, tail } from '../common/text.ts';
-import { withheldVariables } from '../secrets/environment.ts';
-import type { Baseline as BaselineRecord, RunRecord } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
-import { findSuspects } from '../verify/checks.ts';
-import type { Verification } from '../verify/command.ts';
-import { editedDependencies } from '../verify/dependencies.ts';
-import { anyRan, describeFailure, unearned, withheldAdvice } from '../verify/verdict.ts';
-import { versionsOf } from '../verify/versions.ts';
+import type { Recorder } from '../../changes/recorder.ts';
+import { oneLine, tail } from '../../common/text.ts';
+import { withheldVariables } from '../../secrets/environment.ts';
+import type { Baseline as BaselineRecord, RunRecord } from '../../store/records.ts';
+import type { Store } from '../../store/store.ts';
+import { findSuspects } from '../../verify/checks.ts';
+import type { Verification } from '../../verify/command.ts';
+import { editedDependencies } from '../../verify/dependencies.ts';
+import { anyRan, describeFailure, unearned, withheldAdvice } from '../../verify/verdict.ts';
+import { versionsOf } from '../../verify/versions.ts';
+import type { Run } from '../run.ts';
+import { changedEvent } from '../turn.ts';
 import type { Baseline, Baselines } from './baselines.ts';
 import { logCheck, runCheck } from './check.ts';
 import { markerFinding } from './conflicts.ts';
 import { judgedWork } from './judged-work.ts';
 import { type Doubts, type RecheckParts, recheck } from './recheck.ts';
-import type { Run } from './run.ts';
-import { changedEvent } from './turn.ts';
 
 export type Finding =
   | { kind: 'passed' }

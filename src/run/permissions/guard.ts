@@ -1,13 +1,13 @@
 import { lstatSync } from 'node:fs';
 import path from 'node:path';
-import type { Project } from '../changes/survey.ts';
-import { logFailure } from '../common/debug.ts';
-import { attempt } from '../common/files.ts';
-import { judge, type Scope, type Verdict } from '../guard/judge.ts';
-import type { Confined, Uncommitted } from '../guard/scope.ts';
-import type { Sandbox } from '../sandbox/sandbox.ts';
-import type { Settings } from '../settings/settings.ts';
-import type { Routes } from './network.ts';
+import type { Project } from '../../changes/survey.ts';
+import { logFailure } from '../../common/debug.ts';
+import { attempt } from '../../common/files.ts';
+import { judge, type Scope, type Verdict } from '../../guard/judge.ts';
+import type { Confined, Uncommitted } from '../../guard/scope.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import type { Settings } from '../../settings/settings.ts';
+import type { Routes } from '../site/network.ts';
 import { findUncommitted } from './uncommitted.ts';
 
 /** Where an agent works, or would. */

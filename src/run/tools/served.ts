@@ -1,18 +1,18 @@
 import path from 'node:path';
 import * as z from 'zod';
-import { toText } from '../changes/raw-path.ts';
-import type { ToolCall } from '../child/protocol.ts';
-import { type InputOf, SERVED_TOOLS } from '../child/tools.ts';
-import { expandHome, isInside } from '../common/paths.ts';
+import { toText } from '../../changes/raw-path.ts';
+import type { ToolCall } from '../../child/protocol.ts';
+import { type InputOf, SERVED_TOOLS } from '../../child/tools.ts';
+import { expandHome, isInside } from '../../common/paths.ts';
+import { guardFor } from '../permissions/guard.ts';
+import { pathsOf } from '../permissions/touched.ts';
+import type { Run } from '../run.ts';
+import type { Machine } from '../site/machine.ts';
+import type { Site } from '../site/site.ts';
 import { errandsAt } from './errands.ts';
-import type { Machine } from './machine.ts';
 import { openFile } from './open-file.ts';
-import { guardFor } from './policy.ts';
 import { replaced } from './replace.ts';
-import type { Run } from './run.ts';
 import { glob, grep } from './search.ts';
-import type { Site } from './site.ts';
-import { pathsOf } from './touched.ts';
 
 function inputOf<Schema extends z.ZodType>(schema: Schema, { input }: ToolCall): z.output<Schema> {
   const { data, error } = schema.safeParse(input);

@@ -1,10 +1,10 @@
-import type { Facts, Ruling } from '../guard/supervisor/question.ts';
-import { supervise } from '../guard/supervisor/supervise.ts';
-import { type Host, tiersFor } from '../guard/supervisor/tiers.ts';
-import type { Settings } from '../settings/settings.ts';
-import type { Machine } from './machine.ts';
+import type { Facts, Ruling } from '../../guard/supervisor/question.ts';
+import { supervise } from '../../guard/supervisor/supervise.ts';
+import { type Host, tiersFor } from '../../guard/supervisor/tiers.ts';
+import type { Settings } from '../../settings/settings.ts';
+import type { Run } from '../run.ts';
+import type { Machine } from '../site/machine.ts';
 import { runReviewer } from './reviewer.ts';
-import type { Run } from './run.ts';
 
 /** Long enough for a weekend, yet a forgotten run does end. */
 const DETACHED_PATIENCE_MS = 7 * 86_400_000;

@@ -1,8 +1,8 @@
 import { constants } from 'node:fs';
 import { type FileHandle, open, readlink } from 'node:fs/promises';
-import { isInside } from '../common/paths.ts';
+import { isInside } from '../../common/paths.ts';
+import type { Site } from '../site/site.ts';
 import { type Errand, MOST_BYTES } from './errands.ts';
-import type { Site } from './site.ts';
 
 const ONLY_FILES = 'if [ -e "$1" ] && [ ! -f "$1" ]; then echo "It is a folder or a special file." >&2; exit 1; fi';
 const WRITE = `${ONLY_FILES}; mkdir -p "\${1%/*}/" && cat > "$1"`;

@@ -1,9 +1,9 @@
+import { guardFor } from '../permissions/guard.ts';
+import type { Run } from '../run.ts';
+import type { Machine } from '../site/machine.ts';
+import type { Site } from '../site/site.ts';
 import { errandsAt } from './errands.ts';
-import type { Machine } from './machine.ts';
-import { guardFor } from './policy.ts';
-import type { Run } from './run.ts';
 import { resolveAt } from './served.ts';
-import type { Site } from './site.ts';
 
 const MOST_FILES = 40;
 const FILE_BYTES = 40_000;

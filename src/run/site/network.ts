@@ -3,24 +3,24 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import path from 'node:path';
-import { logFailure } from '../common/debug.ts';
-import { covers, isLoopback, splitHost } from '../common/hosts.ts';
-import { lazy } from '../common/lazy.ts';
-import type { Facts, Ruling } from '../guard/supervisor/question.ts';
-import { forwarderPrefix, withProxy } from '../network/launch.ts';
-import { missedServices } from '../network/missed.ts';
-import { Policy } from '../network/policy.ts';
-import { defaultRegistries } from '../network/registries.ts';
-import { forwardTo, type Handler, listenIn, serverFor } from '../network/sockets.ts';
-import { proxyFor } from '../relay/proxy.ts';
-import type { Sandbox } from '../sandbox/sandbox.ts';
-import { scrubEnvironment } from '../secrets/environment.ts';
-import type { Settings } from '../settings/settings.ts';
-import { ensureFile, writing } from '../store/files.ts';
-import type { Layout } from '../store/layout.ts';
-import { Halt } from './halt.ts';
+import { logFailure } from '../../common/debug.ts';
+import { covers, isLoopback, splitHost } from '../../common/hosts.ts';
+import { lazy } from '../../common/lazy.ts';
+import type { Facts, Ruling } from '../../guard/supervisor/question.ts';
+import { forwarderPrefix, withProxy } from '../../network/launch.ts';
+import { missedServices } from '../../network/missed.ts';
+import { Policy } from '../../network/policy.ts';
+import { defaultRegistries } from '../../network/registries.ts';
+import { forwardTo, type Handler, listenIn, serverFor } from '../../network/sockets.ts';
+import { proxyFor } from '../../relay/proxy.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import { scrubEnvironment } from '../../secrets/environment.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { ensureFile, writing } from '../../store/files.ts';
+import type { Layout } from '../../store/layout.ts';
+import { Halt } from '../halt.ts';
+import type { Run } from '../run.ts';
 import { WorkspaceHosts } from './known-hosts.ts';
-import type { Run } from './run.ts';
 
 /** On a sandbox's own loopback. It lies above the ports that Linux hands out, and that dev servers choose. */
 const PROXY_PORT = 61_873;
@@ -115,7 +115,7 @@ export class Network {
       resolve: (name) => lookup(name, { all: true }),
     });
     const serve = lazy(async () =>
-      (await import('../network/proxy.ts')).openProxy(policy, (url) => proxyFor(url, this.parts.settings.env)),
+      (await import('../../network/proxy.ts')).openProxy(policy, (url) => proxyFor(url, this.parts.settings.env)),
     );
 
     const sockets = new Set<Socket>();

@@ -1,8 +1,8 @@
 import path from 'node:path';
 import * as z from 'zod';
-import type { InputOf } from '../child/tools.ts';
-import { isInside } from '../common/paths.ts';
-import { head, tryJson } from '../common/text.ts';
+import type { InputOf } from '../../child/tools.ts';
+import { isInside } from '../../common/paths.ts';
+import { head, tryJson } from '../../common/text.ts';
 import type { Errand } from './errands.ts';
 
 const GREP_LINES = 250;

@@ -1,15 +1,15 @@
 import path from 'node:path';
-import type { AgentChanges } from '../changes/agent-changes.ts';
-import { type Changeset, invert, select } from '../changes/edits.ts';
-import { toText } from '../changes/raw-path.ts';
-import { impose } from '../changes/write.ts';
-import type { Suspects } from '../verify/checks.ts';
-import type { Verification } from '../verify/command.ts';
-import { type EditedDependency, setAside } from '../verify/dependencies.ts';
+import type { AgentChanges } from '../../changes/agent-changes.ts';
+import { type Changeset, invert, select } from '../../changes/edits.ts';
+import { toText } from '../../changes/raw-path.ts';
+import { impose } from '../../changes/write.ts';
+import type { Suspects } from '../../verify/checks.ts';
+import type { Verification } from '../../verify/command.ts';
+import { type EditedDependency, setAside } from '../../verify/dependencies.ts';
+import type { Run } from '../run.ts';
+import type { Site } from '../site/site.ts';
+import type { Sites } from '../site/sites.ts';
 import { type CheckParts, logCheck, runCheck } from './check.ts';
-import type { Run } from './run.ts';
-import type { Site } from './site.ts';
-import type { Sites } from './sites.ts';
 
 const FIXTURE = /(^|\/)(testdata|test[-_]data|_*fixtures_*)\/|\.(json|ya?ml|csv|txt|xml|sql)$/i;
 

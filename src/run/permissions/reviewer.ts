@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { Machine } from './machine.ts';
+import type { Machine } from '../site/machine.ts';
 
 const LONGEST_ANSWER = 100_000;
 

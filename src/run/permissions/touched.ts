@@ -1,5 +1,5 @@
-import { judge, type Scope } from '../guard/judge.ts';
-import { isOpaque, show } from '../guard/marks.ts';
+import { judge, type Scope } from '../../guard/judge.ts';
+import { isOpaque, show } from '../../guard/marks.ts';
 
 /** The absolute paths that a call names, as the guard reads it, with their links followed. */
 export function pathsOf(call: { tool: string; input: unknown }, scope: Scope): string[] {

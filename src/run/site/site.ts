@@ -1,21 +1,21 @@
 import path from 'node:path';
-import type { Copy } from '../changes/copy/copy.ts';
-import { overlaysInTheWay } from '../changes/copy/overlays.ts';
-import { toText } from '../changes/raw-path.ts';
-import { logFailure } from '../common/debug.ts';
-import { relocateCommand, relocateText } from '../common/relocate.ts';
-import { denialOf } from '../guard/denials.ts';
-import type { Scope } from '../guard/judge.ts';
-import type { ProcessTree } from '../process/processes.ts';
-import type { Sandbox, Wrapped } from '../sandbox/sandbox.ts';
-import { makeFolder } from '../store/files.ts';
-import type { AgentRecord } from '../store/records.ts';
+import type { Copy } from '../../changes/copy/copy.ts';
+import { overlaysInTheWay } from '../../changes/copy/overlays.ts';
+import { toText } from '../../changes/raw-path.ts';
+import { logFailure } from '../../common/debug.ts';
+import { relocateCommand, relocateText } from '../../common/relocate.ts';
+import { denialOf } from '../../guard/denials.ts';
+import type { Scope } from '../../guard/judge.ts';
+import type { ProcessTree } from '../../process/processes.ts';
+import type { Sandbox, Wrapped } from '../../sandbox/sandbox.ts';
+import { makeFolder } from '../../store/files.ts';
+import type { AgentRecord } from '../../store/records.ts';
+import { isReadOnly } from '../profiles.ts';
+import type { Run } from '../run.ts';
 import { type Denied, deniedInSandbox, NOTHING_DENIED } from './denied.ts';
 import { instructionsAt } from './instructions.ts';
 import type { Machine } from './machine.ts';
 import type { Ask, Routes } from './network.ts';
-import { isReadOnly } from './profiles.ts';
-import type { Run } from './run.ts';
 
 interface SiteOptions {
   copy?: Copy;

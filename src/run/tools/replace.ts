@@ -1,4 +1,4 @@
-import type { InputOf } from '../child/tools.ts';
+import type { InputOf } from '../../child/tools.ts';
 
 /** One character for each byte, so that whatever is not UTF-8 in a file comes through an edit unchanged. */
 const asBytes = (text: string) => Buffer.from(text).toString('latin1');

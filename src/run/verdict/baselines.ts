@@ -1,20 +1,20 @@
 import path from 'node:path';
 import * as z from 'zod';
-import type { AgentChanges } from '../changes/agent-changes.ts';
-import { combine } from '../changes/edits.ts';
-import { statAt } from '../changes/raw-path.ts';
-import type { Recorder } from '../changes/recorder.ts';
-import { impose } from '../changes/write.ts';
-import { logFailure } from '../common/debug.ts';
-import { attempt } from '../common/files.ts';
-import { shortHash } from '../common/hash.ts';
-import { readRecord, writeRecord } from '../store/files.ts';
-import { verificationSchema } from '../store/records.ts';
-import type { Verification } from '../verify/command.ts';
+import type { AgentChanges } from '../../changes/agent-changes.ts';
+import { combine } from '../../changes/edits.ts';
+import { statAt } from '../../changes/raw-path.ts';
+import type { Recorder } from '../../changes/recorder.ts';
+import { impose } from '../../changes/write.ts';
+import { logFailure } from '../../common/debug.ts';
+import { attempt } from '../../common/files.ts';
+import { shortHash } from '../../common/hash.ts';
+import { readRecord, writeRecord } from '../../store/files.ts';
+import { verificationSchema } from '../../store/records.ts';
+import type { Verification } from '../../verify/command.ts';
+import type { Run } from '../run.ts';
+import type { Site } from '../site/site.ts';
+import type { Sites } from '../site/sites.ts';
 import { type CheckParts, logCheck, runCheck } from './check.ts';
-import type { Run } from './run.ts';
-import type { Site } from './site.ts';
-import type { Sites } from './sites.ts';
 
 /** A result can depend on more than files, such as on a service that was down. */
 const FRESH_MS = 3_600_000;

@@ -1,11 +1,11 @@
 import { lstatSync } from 'node:fs';
 import path from 'node:path';
-import { toText } from '../changes/raw-path.ts';
-import { namesIn } from '../common/files.ts';
-import { purelyGeneratedKind } from '../common/generated.ts';
-import { fieldsOf, type Git } from '../git/git.ts';
-import { configValues, type Repository, readSmall, repositoryAt } from '../git/repository.ts';
-import type { Uncommitted } from '../guard/scope.ts';
+import { toText } from '../../changes/raw-path.ts';
+import { namesIn } from '../../common/files.ts';
+import { purelyGeneratedKind } from '../../common/generated.ts';
+import { fieldsOf, type Git } from '../../git/git.ts';
+import { configValues, type Repository, readSmall, repositoryAt } from '../../git/repository.ts';
+import type { Uncommitted } from '../../guard/scope.ts';
 
 /** `git status` pipes files through their filters, which would run outside the sandbox. */
 async function withoutFilters(git: Git, repository: Repository): Promise<string[]> {

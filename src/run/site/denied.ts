@@ -1,15 +1,15 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import type { Copy } from '../changes/copy/copy.ts';
-import { statOf } from '../common/files.ts';
-import { generatedKind } from '../common/generated.ts';
-import { isInside, realPath } from '../common/paths.ts';
-import { findCovered } from '../denials/files.ts';
-import { DenyRules } from '../denials/rules.ts';
-import { loadDenyRules } from '../denials/settings.ts';
-import type { Confinement } from '../sandbox/sandbox.ts';
-import type { Settings } from '../settings/settings.ts';
-import { makeFolder } from '../store/files.ts';
+import type { Copy } from '../../changes/copy/copy.ts';
+import { statOf } from '../../common/files.ts';
+import { generatedKind } from '../../common/generated.ts';
+import { isInside, realPath } from '../../common/paths.ts';
+import { findCovered } from '../../denials/files.ts';
+import { DenyRules } from '../../denials/rules.ts';
+import { loadDenyRules } from '../../denials/settings.ts';
+import type { Confinement } from '../../sandbox/sandbox.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { makeFolder } from '../../store/files.ts';
 import type { Site } from './site.ts';
 
 /** Each is a mount. An edit of any further one is taken back afterwards. */

@@ -1,6 +1,6 @@
-import type { Facts, Ruling } from '../guard/supervisor/question.ts';
-import { Answers } from '../store/answers.ts';
-import type { RunEvent } from './state.ts';
+import type { Facts, Ruling } from '../../guard/supervisor/question.ts';
+import { Answers } from '../../store/answers.ts';
+import type { RunEvent } from '../state.ts';
 
 interface Question {
   facts: Facts;

@@ -1,7 +1,7 @@
-import { checkClaude } from '../child/binary.ts';
-import { oneLine } from '../common/text.ts';
-import type { Machine } from './machine.ts';
-import type { Site } from './site.ts';
+import { checkClaude } from '../../child/binary.ts';
+import { oneLine } from '../../common/text.ts';
+import type { Machine } from '../site/machine.ts';
+import type { Site } from '../site/site.ts';
 
 const TIMEOUT_MS = 60_000;
 export const MOST_BYTES = 16 * 2 ** 20;

@@ -1,12 +1,12 @@
 import { readdirSync } from 'node:fs';
 import path from 'node:path';
 import ignore from 'ignore';
-import { attempt, namesIn, textOf } from '../common/files.ts';
-import { generatedKind } from '../common/generated.ts';
-import { isInside, realPath } from '../common/paths.ts';
-import { head } from '../common/text.ts';
-import { topOf } from '../git/repository.ts';
-import { judge } from '../guard/judge.ts';
+import { attempt, namesIn, textOf } from '../../common/files.ts';
+import { generatedKind } from '../../common/generated.ts';
+import { isInside, realPath } from '../../common/paths.ts';
+import { head } from '../../common/text.ts';
+import { topOf } from '../../git/repository.ts';
+import { judge } from '../../guard/judge.ts';
 import type { Site } from './site.ts';
 
 const LONGEST = 200_000;

@@ -1,14 +1,14 @@
 import { readFileSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import * as z from 'zod';
-import { attempt, namesIn } from '../common/files.ts';
-import { foldersAbove } from '../common/paths.ts';
-import { topOf } from '../git/repository.ts';
-import type { KnownHosts } from '../network/policy.ts';
-import { nearestFiles, projectRegistries, userRegistries } from '../network/registries.ts';
-import type { Settings } from '../settings/settings.ts';
-import { appendLine, readLines, writeRecord } from '../store/files.ts';
-import type { Layout } from '../store/layout.ts';
+import { attempt, namesIn } from '../../common/files.ts';
+import { foldersAbove } from '../../common/paths.ts';
+import { topOf } from '../../git/repository.ts';
+import type { KnownHosts } from '../../network/policy.ts';
+import { nearestFiles, projectRegistries, userRegistries } from '../../network/registries.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { appendLine, readLines, writeRecord } from '../../store/files.ts';
+import type { Layout } from '../../store/layout.ts';
 
 const hostList = z.object({ hosts: z.array(z.string()) });
 const parse = (text: string) => hostList.parse(JSON.parse(text)).hosts;

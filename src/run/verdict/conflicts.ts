@@ -1,10 +1,10 @@
-import type { AgentChanges } from '../changes/agent-changes.ts';
-import { diff } from '../changes/diff.ts';
-import { unresolved } from '../changes/markers.ts';
-import { toText } from '../changes/raw-path.ts';
-import { oneLine } from '../common/text.ts';
-import type { Redactor } from '../secrets/redactor.ts';
-import type { Edit } from '../store/ledger.ts';
+import type { AgentChanges } from '../../changes/agent-changes.ts';
+import { diff } from '../../changes/diff.ts';
+import { unresolved } from '../../changes/markers.ts';
+import { toText } from '../../changes/raw-path.ts';
+import { oneLine } from '../../common/text.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import type { Edit } from '../../store/ledger.ts';
 
 const DROPPED_CHARS = 8000;
 
