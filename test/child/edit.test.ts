@@ -25,3 +25,11 @@ test('an edit keeps CRLF, and refuses what is absent or ambiguous', () => {
   expect(() => edited('a', 'c', 'b')).toThrow('not in the file');
   expect(() => edited('a', '', 'b')).toThrow('use Write');
 });
+
+test('straight quotes match curly ones, which the file keeps', () => {
+  expect(edited('“Hi (you)”\r\nit’s\r\n', `"Hi (you)"\nit's`, `"Bye"\nit's over`)).toBe('“Bye”\r\nit’s over\r\n');
+  expect(edited("say('it’s')", "say('it's')", "shout('it's')")).toBe("shout('it’s')");
+  expect(edited('it’s', "it's", `it is "so"`)).toBe('it is "so"');
+  expect(edited("it’s it's", "it's", 'it is')).toBe('it’s it is');
+  expect(() => edited('“a” “a”', '"a"', 'b')).toThrow('2 times');
+});
