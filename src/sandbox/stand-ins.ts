@@ -25,14 +25,19 @@ function withoutSecretElements(xml: string): string {
     );
 }
 
-/** Settings in any format of `name = value` lines, with `0` for each secret, which keeps them valid. */
+/** Each `name = value` in a line, also inside another's value, as a header is. A host before its port is no name. */
+const SETTING =
+  /(?<![\w./@-])(?=([\w.-]+)["']?\s*[=:]\s*(?:"((?:\\.|[^"\\])+)"|'([^']+)'|([^[{\s"'\\](?:[^"'\\]|['\\]\w)*)))/g;
+
+/** Settings in any format of `name = value`, with `0` for each secret, which keeps them valid. */
 export function withoutSecretValues(text: string): string {
   return text.replace(/.+/g, (line) => {
-    const [, name = '', value = line] =
-      /^(?:.*(?=authorization:)|\s*)([\w.-]+)\s*[=:]\s*["']?([^[{\s"'].*?)["']?\s*$/i.exec(line) ?? [];
+    const named = [...line.matchAll(SETTING)].flatMap(([, name = '', ...values]) =>
+      secretsOf(name, values.join('').trim()),
+    );
     // Conda puts a channel's token in its address.
     const rest = line.replace(/(?<=:\/\/\S+\/t\/)[\w-]{16,}/g, '0');
-    return secretsOf(name, value).reduce((left, secret) => left.replaceAll(secret.value, '0'), rest);
+    return [...secretsWithin(line), ...named].reduce((left, secret) => left.replaceAll(secret.value, '0'), rest);
   });
 }
 

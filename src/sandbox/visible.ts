@@ -79,10 +79,14 @@ const scrubbed = untilChanged((file) => {
   return [withoutSecretValues(text)].filter((clean) => clean !== text);
 });
 
-/** Stand-ins for those of these files, and of the files directly in these folders, that hold a login. */
+const entriesOrSelf = (target: string) =>
+  statOf(target)?.isDirectory() ? namesIn(target).map((name) => `${target}/${name}`) : target;
+
+/** Stand-ins for the files that hold a login, among these paths and two levels below them, as in `mise/conf.d`. */
 const withoutLogins = (targets: string[], sessionRoot: string): PathRequest[] =>
   targets
-    .flatMap((target) => (statOf(target)?.isDirectory() ? namesIn(target).map((name) => `${target}/${name}`) : target))
+    .flatMap(entriesOrSelf)
+    .flatMap(entriesOrSelf)
     .flatMap((file) =>
       scrubbed(file).flatMap((clean) =>
         request('hidden', [file]).map((rule) => ({ ...rule, standIn: standIn(sessionRoot, clean) })),
