@@ -35,15 +35,31 @@ export async function isReinstalled(root: string, top: RawPath, time: number): P
 const REMOVER = /\b(?:rm|rmdir|mv|rimraf)\s[^;&|\n]*/g;
 const LARGEST_SCRIPT = 2 ** 16;
 
-/** A command, with the text of the shell scripts and package scripts in `folder` that it names, and that those name. */
+/** Each target of a Makefile, with its prerequisites and its recipe. */
+function makeRules(makefile: string): [string, string][] {
+  const text = makefile.replace(/\r/g, '').replace(/\\\n/g, ' ');
+  const variables = new Map(
+    [...text.matchAll(/^(\w+)\s*[:?]*=(.*)/gm)].map(([, name, value]) => [name, value?.trim()]),
+  );
+  const expanded = text.replace(/\$[({](\w+)[)}]/g, (_, name) => variables.get(name) ?? name.toLowerCase());
+  return [...expanded.matchAll(/^([\w. /-]+):(?!:?=)(.*(?:\n+[\t ].*)*)/gm)].flatMap(([, targets = '', rule = '']) =>
+    targets.split(' ').flatMap((target): [string, string][] => (target ? [[target, rule]] : [])),
+  );
+}
+
+/** A command, with the shell scripts, package scripts and make rules in `folder` that it names, and that those name. */
 function withScripts(command: string, folder: string): string {
   const textAt = (file: string) => textOf(path.join(folder, file), LARGEST_SCRIPT);
   const manifest = tryJson(textAt('package.json')) as { scripts?: object } | undefined;
   const scripts = new Map(Object.entries(manifest?.scripts ?? {}));
   const texts = new Set([command]);
+  let rules: [string, string][] | undefined;
   for (const text of texts) {
+    if (/\bg?make\b/.test(text)) rules ??= makeRules(['GNUmakefile', 'makefile', 'Makefile'].map(textAt).join('\n'));
+    if (/\bcargo clean\s*(?:$|[;&|])/m.test(text)) texts.add('rm target');
     for (const word of text.split(/[\s"';&|()]+/)) {
       texts.add(/\.(?:ba)?sh$/.test(word) ? textAt(word) : String(scripts.get(word) ?? ''));
+      for (const [target, rule] of rules ?? []) if (target === word) texts.add(rule);
     }
   }
   return [...texts].join('\n');
