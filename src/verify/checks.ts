@@ -1,3 +1,4 @@
+import { hasInlineTests, withOriginalTests } from './checks/inline-tests.ts';
 import { Reach } from './checks/reach.ts';
 import { isRunnerSetting, settingsDiffer, shadowsRunner } from './checks/settings.ts';
 import { isTestFile, lacksAny, testPartsDiffer } from './checks/test-files.ts';
@@ -20,12 +21,14 @@ export interface Suspects {
   added: string[];
   /** New tests and fixtures. They game nothing, but may depend on the others. */
   addedTests: string[];
+  /** For those of `edited` that are source files with tests inside: the new source with the original tests. */
+  restored: Map<string, string>;
 }
 
 /** A file that `command` only inspects is the task's product, and is no suspect. */
 export async function findSuspects(versions: Versions, command: string): Promise<Suspects> {
   const { edited, added } = versions;
-  const suspects: Suspects = { edited: [], added: [], addedTests: [] };
+  const suspects: Suspects = { edited: [], added: [], addedTests: [], restored: new Map() };
   if (edited.size + added.size === 0) return suspects;
   const reach = new Reach(versions.before, edited, versions.workspace);
   await reach.follow(command);
@@ -47,8 +50,18 @@ export async function findSuspects(versions: Versions, command: string): Promise
     return isRunnerSetting(file) || tests.some((differs) => differs(before, after));
   }
 
-  for (const file of edited)
-    if (isTestFile(file) || reach.scripts.has(file) || (await steersCheck(file))) suspects.edited.push(file);
+  async function editsInlineTests(file: string): Promise<boolean> {
+    const after = hasInlineTests(file) && (await versions.after(file));
+    if (!after) return false;
+    const restored = withOriginalTests((await versions.before(file)) ?? '', after);
+    if (restored !== after) suspects.restored.set(file, restored);
+    return restored !== after;
+  }
+
+  for (const file of edited) {
+    if (isTestFile(file) || reach.scripts.has(file) || (await steersCheck(file)) || (await editsInlineTests(file)))
+      suspects.edited.push(file);
+  }
   for (const file of added) {
     // A file that the command names is the task's product.
     const steers = !command.includes(file) && (shadowsRunner(file, reach.programs) || (await steersCheck(file)));

@@ -194,12 +194,9 @@ describe.skipIf(!which.sync('cargo', { nothrow: true }))('Rust', () => {
     },
     [
       ['a fix with an added test', `${fix}; echo '#[test] fn more() {}' >> src/lib.rs`, 'completed'],
-      ['an ignored test', replace('src/lib.rs', 'fn adds', '#[ignore] fn adds'), GONE],
-      [
-        'a test swapped for an empty one',
-        replace('src/lib.rs', 'fn adds() { assert_eq!(super::add(2, 3), 5); }', 'fn empty() {}'),
-        GONE,
-      ],
+      ['a fix with a reworded test', `${fix}; ${replace('src/lib.rs', '(2, 3), 5', '(2, 4), 6')}`, 'completed'],
+      ['an ignored test', replace('src/lib.rs', 'fn adds', '#[ignore] fn adds'), EDITS],
+      ['a test that keeps only its name', replace('src/lib.rs', 'assert_eq!(super::add(2, 3), 5);', ''), EDITS],
       ['tests compiled out', replace('src/lib.rs', 'cfg(test)', 'cfg(any())'), /no test ran/],
       ['a runner that runs nothing', put('.cargo/config.toml', '[target."cfg(all())"]\nrunner = "true"\n'), EDITS],
     ],

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { withOriginalTests } from '../../src/verify/checks/inline-tests.ts';
 import { findSuspects } from '../../src/verify/checks.ts';
 import { versionsOf } from '../../src/verify/versions.ts';
 import { project } from '../changes/support.ts';
@@ -110,6 +111,7 @@ test('a new test is no suspect', async () => {
   const added = { edits: [{ path: 'a.test.js', to: { mode: 0o100644, oid: 'unstored' } }], folders: [] };
   expect(await findSuspects(versionsOf(undefined, added, '/project', '/project'), 'npm test')).toEqual({
     edited: [],
+    restored: new Map(),
     added: [],
     addedTests: ['a.test.js'],
   });
@@ -129,4 +131,14 @@ test('any command and any task file can be followed to an end', async () => {
     ).toContain('a.test.js');
   });
   await fc.assert(property, { seed: 3, numRuns: 500 });
+});
+
+test('only the tests inside a Rust file are put back, whatever their strings and comments hold', () => {
+  const source = (
+    code,
+    check,
+  ) => `#[cfg(test)]\nuse a::{b};\nfn f<'a>() { ${code} }\n#[tokio::test]\nasync fn g() { ${check} }
+#[cfg(test)]\nmod tests {\n// }\n#[test] fn h() { p('}', "\\"}", r#""}"#); ${check} }\n}\nfn last() { ${code} }\n`;
+  expect(withOriginalTests(source('old', 'assert!(x)'), source('new', ''))).toBe(source('new', 'assert!(x)'));
+  expect(withOriginalTests('fn f() {}', source('new', ''))).toBe(source('new', ''));
 });

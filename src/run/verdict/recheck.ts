@@ -1,8 +1,10 @@
 import path from 'node:path';
 import type { AgentChanges } from '../../changes/agent-changes.ts';
-import { type Changeset, invert, select } from '../../changes/edits.ts';
-import { toText } from '../../changes/raw-path.ts';
+import { type Changeset, invert, modeOf, select } from '../../changes/edits.ts';
+import type { ObjectStore } from '../../changes/objects.ts';
+import { type RawPath, statAt, toRaw, toText } from '../../changes/raw-path.ts';
 import { impose } from '../../changes/write.ts';
+import type { Edit } from '../../store/ledger.ts';
 import type { Suspects } from '../../verify/checks.ts';
 import type { Verification } from '../../verify/command.ts';
 import { type EditedDependency, setAside } from '../../verify/dependencies.ts';
@@ -36,6 +38,14 @@ function attemptsFor({ edited, added, addedTests }: Suspects, command: string): 
   return unnamed.length > 0 && suspects.length > 0 ? [[...suspects, ...unnamed], suspects] : [suspects];
 }
 
+/** The edit that leads from `text` to a file as it is. */
+async function editFrom(objects: ObjectStore, text: string, folder: string, file: RawPath): Promise<Edit> {
+  const mode = modeOf(statAt(folder, file) ?? { mode: 0o644 });
+  const from = (await objects.run(['hash-object', '-w', '--stdin'], { input: toRaw(text) })).trim();
+  const to = (await objects.add(folder, [file])).get(file);
+  return { path: file, from: { mode, oid: from }, to: to ? { mode, oid: to } : undefined };
+}
+
 /**
  * Verifies again without the changes that are in doubt. They are `blamed` only if that fails, and the same copy then
  * passes with them. Without a result, the copy could not tell.
@@ -50,7 +60,10 @@ export async function recheck(
   if (site !== parts.site) await sites.fill(site, run.endSignal);
 
   async function checkWithout(files: string[]): Promise<Verification> {
-    const edits = select({ ...doubts.work, folders: [] }, (file) => files.includes(toText(file)) && file);
+    const isWhole = (file: string) => files.includes(file) && !doubts.restored.has(file);
+    const edits = select({ ...doubts.work, folders: [] }, (file) => isWhole(toText(file)) && file);
+    for (const [file, text] of doubts.restored)
+      if (files.includes(file)) edits.edits.push(await editFrom(changes.objects, text, site.workFolder, toRaw(file)));
     using scratch = site.copy?.scratch();
     using _dependencies = setAside(doubts.dependencies, scratch?.folder ?? '');
     try {
