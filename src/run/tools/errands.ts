@@ -52,6 +52,11 @@ export function errandsAt(machine: Machine, site: Site, signal: AbortSignal): Er
     clearTimeout(timer);
     signal.removeEventListener('abort', cut);
     await tree.end();
-    return { code, output: Buffer.concat(chunks), complaint: oneLine(error ?? errors, 500), isCut };
+    return {
+      code,
+      output: Buffer.concat(chunks),
+      complaint: oneLine(error ?? errors.replaceAll(`${program}: `, ''), 500),
+      isCut,
+    };
   };
 }
