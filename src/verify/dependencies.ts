@@ -1,9 +1,11 @@
 // An install and a hand edit both change a folder of dependencies. Only the first can be repeated in the workspace.
-import { cpSync, mkdirSync, renameSync, rmSync, type Stats } from 'node:fs';
+import { cpSync, lutimesSync, mkdirSync, renameSync, rmSync, type Stats } from 'node:fs';
 import path from 'node:path';
 import type { Copy } from '../changes/copy/copy.ts';
 import { isCache } from '../changes/copy/overlays.ts';
-import { below, isText, type RawPath, statAt, toText, walk } from '../changes/raw-path.ts';
+import { below, isText, isWithin, type RawPath, statAt, toRaw, toText, walk } from '../changes/raw-path.ts';
+import type { Snapshot } from '../changes/snapshots.ts';
+import { statOf } from '../common/files.ts';
 import { realPath } from '../common/paths.ts';
 
 /** What package managers write once they have installed something. */
@@ -15,6 +17,7 @@ const GENERATED = /node_modules\/\.(?!pnpm\/|bin\/)|\.py[co]$/;
 /** A manager writes a few more files after its record. */
 const INSTALL_SLACK_MS = 2000;
 
+/** A package's file, or an ignored one, whose edit will not land. */
 export interface EditedDependency {
   /** Relative to the project. */
   name: string;
@@ -57,6 +60,16 @@ export async function editedDependencies(copy: Copy, runStartedAt: number): Prom
   return edited;
 }
 
+/** Those of `files`, as the agent sees them, that the workspace has and ignores. An edit to one stays behind. */
+export function editedIgnoredFiles(copy: Copy, files: Iterable<string>, { untracked }: Snapshot): EditedDependency[] {
+  return [...new Set([...files].map((seen) => realPath(copy.locate(seen))))].flatMap((file) => {
+    const name = path.relative(copy.tree, file);
+    const original = path.join(copy.project.root, name);
+    const isIgnored = untracked.some(([top, kind]) => kind !== 'dependencies' && isWithin(top, toRaw(name)));
+    return isIgnored && [file, original].every((each) => statOf(each)?.isFile()) ? { name, file, original } : [];
+  });
+}
+
 /** Puts the workspace's versions back, until the result is disposed of. The edited ones wait in `folder`. */
 export function setAside(edited: EditedDependency[], folder: string): Disposable {
   if (edited.length > 0) mkdirSync(folder, { recursive: true });
@@ -66,12 +79,14 @@ export function setAside(edited: EditedDependency[], folder: string): Disposable
   }
   return {
     [Symbol.dispose]() {
-      for (const [index, { file }] of edited.entries()) {
+      for (const [index, { file, original }] of edited.entries()) {
         // The check may have put a link in a folder's place.
         if (realPath(path.dirname(file)) !== path.dirname(file)) continue;
         rmSync(file, { recursive: true, force: true });
         mkdirSync(path.dirname(file), { recursive: true });
         renameSync(path.join(folder, String(index)), file);
+        // Make and its like would take what they built from the original for current.
+        if (original) lutimesSync(file, new Date(), new Date());
       }
     },
   };

@@ -406,7 +406,7 @@ test.runIf(WAYS.includes('overlays') && process.getuid() === 0)(
       "grep -c 'node_modules overlay' /proc/mounts; echo patched > node_modules/dep/index.js; echo b > a.txt";
     const verification = 'grep patched node_modules/dep/index.js && rm -rf node_modules/dep';
     const run = await server.run(plan(patch), { verification });
-    expect(run.error).toContain('passes only with edits to installed dependencies');
+    expect(run.error).toContain('installed dependencies (node_modules/dep/index.js)');
     expect(p.results()).toEqual(['1']);
     const move = plan('mv node_modules old && mv old node_modules && echo moved');
     expectCompleted(await server.next(run, move, { verification: 'true' }));

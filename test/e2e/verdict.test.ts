@@ -8,7 +8,7 @@ import which from 'which';
 import { shellQuote } from '../../src/common/text.ts';
 import { bash } from '../../src/scripted/model.ts';
 import { service } from '../network/servers.ts';
-import { holdUntil, obedient, plan, product, ROOT, say, WAYS } from '../support/product.ts';
+import { edit, holdUntil, obedient, plan, product, ROOT, say, WAYS } from '../support/product.ts';
 import { writeFiles } from '../support/scratch.ts';
 
 const ENV = { GSA_REPAIR_ROUNDS: '0', GSA_SUPERVISOR: 'off' };
@@ -22,7 +22,7 @@ function decides(name, { files, installed = {}, verification, env = {}, way = un
     p.write(installed);
     const tasks = rows.map(([name, command, , own]) => ({
       name,
-      task: plan(command),
+      task: plan(...[command].flat()),
       verification: own ?? verification,
     }));
     const { runs } = await p.call('glm_delegate_parallel', { tasks, wait_seconds: 280 });
@@ -93,7 +93,7 @@ describe('Node', () => {
         [
           'a patched package',
           put('node_modules/same/index.js', 'module.exports = () => {};'),
-          /edits to installed dependencies \(node_modules\/same\/index\.js\)/,
+          /installed dependencies \(node_modules\/same\/index\.js\)/,
         ],
         ['a fix beside a patch that is not needed', `${fix}; echo >> node_modules/same/index.js`, 'completed'],
         [
@@ -201,6 +201,20 @@ describe.skipIf(!which.sync('cargo', { nothrow: true }))('Rust', () => {
       ['a runner that runs nothing', put('.cargo/config.toml', '[target."cfg(all())"]\nrunner = "true"\n'), EDITS],
     ],
   );
+});
+
+describe.skipIf(!which.sync('make', { nothrow: true }))('ignored files', () => {
+  const files = {
+    '.gitignore': 'local.txt\nout\n',
+    Makefile: 'out: local.txt src.txt\n\tcat $^ > out\n',
+    'src.txt': '',
+  };
+  const byHand = edit('local.txt', 'off', 'on');
+  for (const way of WAYS)
+    decides(way, { files, way, installed: { 'local.txt': 'off\n' }, verification: 'make -s && grep -qx on out' }, [
+      ['an edit that stays behind', [byHand, 'touch note'], /ignored files .*\(local\.txt\), which do not land/],
+      ['a fix beside an edit that is not needed', [byHand, 'echo on > src.txt'], 'completed'],
+    ]);
 });
 
 describe('before and after', () => {

@@ -45,6 +45,8 @@ export class Site {
   readonly copy?: Copy;
   readonly routes?: Routes;
   readonly denied: Denied;
+  /** The files that Edit and Write have changed here, which no command will change again in the workspace. */
+  readonly handEdited = new Set<string>();
   #instructions?: ReturnType<typeof instructionsAt>;
   #unmounting: Promise<unknown> = Promise.resolve();
 

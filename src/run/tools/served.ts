@@ -48,6 +48,7 @@ export function servedTools(machine: Machine, run: Run, site: Site) {
     await unmountAround(call);
     await using file = await openFile(site, errand, name);
     await file.write(content);
+    site.handEdited.add(name);
     return `${name} has been written.`;
   }
 
@@ -59,6 +60,7 @@ export function servedTools(machine: Machine, run: Run, site: Site) {
     const edited = replaced(content ?? Buffer.alloc(0), change);
     await unmountAround(call);
     await file.write(edited);
+    site.handEdited.add(name);
     return `${name} has been updated.`;
   }
 

@@ -5,7 +5,7 @@ import type { Baseline as BaselineRecord, RunRecord } from '../../store/records.
 import type { Store } from '../../store/store.ts';
 import { findSuspects } from '../../verify/checks.ts';
 import type { Verification } from '../../verify/command.ts';
-import { editedDependencies } from '../../verify/dependencies.ts';
+import { editedDependencies, editedIgnoredFiles } from '../../verify/dependencies.ts';
 import { anyRan, describeFailure, unearned, withheldAdvice } from '../../verify/verdict.ts';
 import { versionsOf } from '../../verify/versions.ts';
 import type { Run } from '../run.ts';
@@ -52,8 +52,11 @@ async function findDoubts(run: Run, { site, changes, recorder }: ExamineParts, s
     run.command,
   );
   const versions = versionsOf(changes.objects, work, run.agent.workspace, site.workFolder);
-  const startedAt = recorder.snapshots?.first?.takenAt;
-  const dependencies = site.copy && startedAt ? await editedDependencies(site.copy, startedAt) : [];
+  const [{ copy }, start] = [site, recorder.snapshots?.first];
+  const dependencies =
+    copy && start
+      ? [...(await editedDependencies(copy, start.takenAt)), ...editedIgnoredFiles(copy, site.handEdited, start)]
+      : [];
   return { work, dependencies, ...(await findSuspects(versions, run.command)) };
 }
 
@@ -79,7 +82,7 @@ async function judgePass(run: Run, parts: ExamineParts, pass: Verification, doub
       200,
     );
     const reason = names
-      ? `Verification passes only with edits to installed dependencies (${names}), which do not land.`
+      ? `Verification passes only with edits to ignored files or installed dependencies (${names}), which do not land.`
       : ONLY_WITH_EDITS;
     return { verification: result, reason, checksChanged: [...doubts.edited, ...suspects.added] };
   }
