@@ -35,9 +35,10 @@ export function withoutSecretValues(text: string): string {
     const named = [...line.matchAll(SETTING)].flatMap(([, name = '', ...values]) =>
       secretsOf(name, values.join('').trim()),
     );
+    const [name] = /^\s*[\w.-]+\s*=/.exec(line) ?? [''];
     // Conda puts a channel's token in its address.
-    const rest = line.replace(/(?<=:\/\/\S+\/t\/)[\w-]{16,}/g, '0');
-    return [...secretsWithin(line), ...named].reduce((left, secret) => left.replaceAll(secret.value, '0'), rest);
+    const rest = line.slice(name.length).replace(/(?<=:\/\/\S+\/t\/)[\w-]{16,}/g, '0');
+    return name + [...secretsWithin(line), ...named].reduce((left, secret) => left.replaceAll(secret.value, '0'), rest);
   });
 }
 

@@ -73,10 +73,10 @@ const borrowedObjects = ({ commonDir }: Repository) =>
     .map((line) => path.resolve(commonDir, 'objects', line))
     .filter((folder) => path.basename(realPath(folder)) === 'objects' && holdsAny(folder, ['pack']));
 
-/** A file's text without its secrets, if it has any. */
+/** A file's text without its secrets, if it has any. A hook or another program would no longer run. */
 const scrubbed = untilChanged((file) => {
   const text = textOf(file, LARGEST_SETTINGS);
-  return [withoutSecretValues(text)].filter((clean) => clean !== text);
+  return /^#!|\0/.test(text) ? [] : [withoutSecretValues(text)].filter((clean) => clean !== text);
 });
 
 const entriesOrSelf = (target: string) =>
@@ -133,7 +133,7 @@ export function visibleFiles(confinement: Confinement, project: Project): Record
   const programs = toOpen(toolchains({ env, homes, project: root, environments, isOpen })).filter(
     (target) => !isInside(realPath(target), root),
   );
-  const settings = [...toolSettings(root, home, env, repository), ...(repository ? borrowedObjects(repository) : [])];
+  const settings = toolSettings(root, home, env, repository);
   const dependencies = pathDependencies({
     project: root,
     workspace,
@@ -163,7 +163,7 @@ export function visibleFiles(confinement: Confinement, project: Project): Record
   ];
   const excluded = [...closed, ...secrets];
   const others = toOpen([
-    ...settings.flatMap((file) => [file, ...hopsFrom(file)]),
+    ...[...settings, ...(repository ? borrowedObjects(repository) : [])].flatMap((file) => [file, ...hopsFrom(file)]),
     ...linkedEnvironments,
     ...caches.readable,
   ]);

@@ -148,7 +148,8 @@ describe.skipIf(noBubblewrap)('what a sandbox shows of the home folder', () => {
       '.config/pip/pip.conf': `[global]\nindex-url = https://me:${secret}@example.invalid/simple\n`,
       '.config/uv/uv.toml': `publish-token = "${secret}"\ncredential-providers = ["keyring"]\n`,
       '.condarc': `channels:\n  - https://example.invalid/t/ab-${secret}/private\n`,
-      '.config/git/config': `[http]\nextraHeader = PRIVATE-TOKEN: ${secret}\n# token = ${secret}\n[github] token = ${secret}\n[credential]\nhelper = "!f() { echo \\"password=${secret}\\"; }; f"\n`,
+      '.config/git/config': `[alias]\npat = p\n[http]\nextraHeader = PRIVATE-TOKEN: ${secret}\n# token = ${secret}\n[github] token = ${secret}\n[credential]\nhelper = "!f() { echo \\"password=${secret}\\"; }; f"\n`,
+      '.config/husky/init.sh': '#!/bin/sh\nkey=$1\n',
       '.pip/pip.conf': `[global]\nextra-index-url =\n  https://me:${secret}@auth.example.invalid:8443/simple\n`,
       '.config/mise/conf.d/a.toml': `env = { "MY_TOKEN" = "${secret}" }\n`,
       '.cargo/config.toml': `registries.mine = { index = "https://example.invalid/", token = "${secret}" }\n`,
@@ -158,8 +159,9 @@ describe.skipIf(noBubblewrap)('what a sandbox shows of the home folder', () => {
     link(m, '.gitconfig', 'dotfiles/gitconfig');
     const seen = m.ok(
       'set -e; cd; git config --list; cat .config/pip/pip.conf .config/uv/uv.toml .condarc .config/git/config ' +
-        '.pip/pip.conf .config/mise/conf.d/a.toml .cargo/config.toml .bazelrc .Rprofile',
+        '.pip/pip.conf .config/mise/conf.d/a.toml .cargo/config.toml .bazelrc .Rprofile .config/husky/init.sh',
     );
+    expect(seen).toContain('key=$1');
     expect(seen).toContain('https://me:0@auth.example.invalid:8443/simple');
     expect(seen).not.toContain(secret);
     expect(seen).toMatch(/user.name=Me.*ssh:..git@example.*invalid.simple.*\["keyring"\].*\/private/s);
