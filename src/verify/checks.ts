@@ -52,7 +52,7 @@ export async function findSuspects(versions: Versions, command: string): Promise
 
   async function editsInlineTests(file: string): Promise<boolean> {
     const after = hasInlineTests(file) && (await versions.after(file));
-    if (!after) return false;
+    if (!after || !/#\[.*test/.test(after)) return false;
     const restored = withOriginalTests((await versions.before(file)) ?? '', after);
     if (restored !== after) suspects.restored.set(file, restored);
     return restored !== after;
