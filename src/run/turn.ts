@@ -50,14 +50,12 @@ export const changedEvent = ({ changes, large }: Pick<Recorded, 'changes' | 'lar
 
 /** One message to the child, up to its answer. It ends what the child started, and records what that changed. */
 export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messageId?: string): Promise<TurnResult> {
-  const { site, child, lease, gate, recorder } = parts;
+  const { site, child, notices, lease, gate, recorder } = parts;
   const fail = (error: unknown) => run.halt(Halt.from(error));
   if (run.signal.aborted) await parts.begin().then(() => recorder.endTurn());
   run.signal.throwIfAborted();
-  const tell = (id: string, text: string) => {
-    parts.notices.set(id, [parts.notices.get(id) ?? [], run.clean(text)].flat().join('\n\n'));
-    run.log({ type: 'prompt', from: 'server', text });
-  };
+  const tell = (id: string, text: string) =>
+    notices.set(id, [notices.get(id) ?? [], run.clean(text)].flat().join('\n\n'));
   const listener = new Listener(run, {
     tell,
     async decide(call) {
@@ -72,6 +70,8 @@ export async function takeTurn(run: Run, parts: TurnParts, prompt: string, messa
       return permission;
     },
     afterCall(id, output) {
+      const text = notices.get(id);
+      if (text) run.log({ type: 'prompt', from: 'server', text });
       void site.clearWay({ output });
       recorder.afterCall?.(id).catch(fail);
     },
