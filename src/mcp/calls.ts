@@ -127,7 +127,7 @@ export class Calls {
       onChange: progress.onChange,
     });
     const canAsk = call.rounds < MOST_ROUNDS && !request.mcpReq.signal.aborted;
-    return canAsk && hasQuestions() ? this.#suspend(call, open()) : replyWith(wait.report(runs));
+    return canAsk && hasQuestions() ? this.#suspend(call, open()) : this.tasks.conclude(agents, wait, runs);
   }
 
   #suspend(call: Call, inputRequests: InputRequests): InputRequiredResult {

@@ -1,6 +1,7 @@
 // The tasks extension. A task is a wait that the host polls: each `tasks/get` looks at its runs, and nothing happens
 // in between.
 import {
+  type CallToolResult,
   type InputResponses,
   ProtocolError,
   ProtocolErrorCode,
@@ -18,9 +19,11 @@ import {
 import type { Agents } from '../agents/index.ts';
 import { LIMITS } from '../agents/limits.ts';
 import { logFailure } from '../common/debug.ts';
+import { unquote } from '../common/paths.ts';
 import { setRecent } from '../common/recent.ts';
 import { oneLine } from '../common/text.ts';
-import { runIdOf } from '../store/ids.ts';
+import { permissionOf } from '../run/state.ts';
+import { runIdOf, runIdsIn } from '../store/ids.ts';
 import type { RunRecord } from '../store/records.ts';
 import type { Client } from './host.ts';
 import type { Questions } from './questions.ts';
@@ -53,8 +56,6 @@ function taskIdFor(runs: RunRecord[]): string {
   return `${named}${runs.length > RUNS_IN_ID ? '+more' : ''}.${crypto.randomUUID().slice(0, 6)}`;
 }
 
-const runIdsIn = (taskId: string) => /^(\w+-\d+(?:\+\w+-\d+){0,7})\.[\da-f]{6}$/.exec(taskId)?.[1]?.split('+');
-
 /** The runs as they stand, and whether a plain wait for them would go on. */
 async function look(agents: Agents, { runs, until }: Wait) {
   const stop = new AbortController();
@@ -72,6 +73,8 @@ export class Tasks implements TaskStore {
   };
   readonly #working = new Map<string, Entry>();
   readonly #finished = new Map<string, Entry>();
+  /** The wait that each request has ended, by the request's id. */
+  readonly #ended = new Map<string, Wait>();
 
   constructor(
     private readonly loadAgents: () => Promise<Agents>,
@@ -94,11 +97,19 @@ export class Tasks implements TaskStore {
     return this.#add(taskIdFor(wait.runs), wait, { capabilities }).task;
   }
 
-  /** The latest wait for this run that ended as a task. It may have covered other runs too. */
-  endedWaitFor(run: RunRecord): Wait | undefined {
-    const covers = ({ task, wait }: Entry) =>
-      task.status === 'completed' && wait.runs.some((each) => runIdOf(each) === runIdOf(run));
-    return [...this.#finished.values()].findLast(covers)?.wait;
+  /** The reply that ends a wait, as a task or as a plain call. */
+  conclude(agents: Agents, wait: Wait, runs: RunRecord[]): CallToolResult {
+    for (const run of [...runs, ...agents.askingInTeams(runs)].filter(permissionOf)) {
+      const requestId = String(permissionOf(run)?.request_id);
+      const isWidest = wait.runs.length > (this.#ended.get(requestId)?.runs.length ?? 0);
+      if (isWidest) setRecent(this.#ended, requestId, wait, LIMITS.queue);
+    }
+    return replyWith(wait.report(runs));
+  }
+
+  /** Of the waits that this request ended, the one for the most runs. Nothing watches those now. */
+  waitEndedBy(requestId: string): Wait | undefined {
+    return this.#ended.get(unquote(requestId).toLowerCase());
   }
 
   async get(taskId: string): Promise<DetailedTask> {
@@ -137,7 +148,8 @@ export class Tasks implements TaskStore {
     const inputRequests = this.questions.openFor(agents, runs, client);
     const keys = Object.keys(inputRequests);
     for (const key of keys) asked.add(key);
-    if (!goesOn || asked.size > MOST_QUESTIONS) return { status: 'completed', result: replyWith(wait.report(runs)) };
+    if (!goesOn || asked.size > MOST_QUESTIONS)
+      return { status: 'completed', result: this.conclude(agents, wait, runs) };
     const statusMessage = agents.progressLine(runs);
     return keys.length > 0
       ? { status: 'input_required', statusMessage, inputRequests }

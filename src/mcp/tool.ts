@@ -11,7 +11,7 @@ export interface Context {
   /** A `workspace` argument, completed with the folder that the host is in. */
   findWorkspace(given?: string): string | undefined;
   /** Set when a wait would become a task. */
-  tasks?: Pick<Tasks, 'endedWaitFor'>;
+  tasks?: Pick<Tasks, 'waitEndedBy'>;
 }
 
 export interface Tool {

@@ -8,8 +8,13 @@ export const isAgentId = (name: string): boolean => /^[a-z0-9]{1,32}$/.test(name
 
 export const runIdOf = (run: { agentId: string; number: number }): string => `${run.agentId}-${run.number}`;
 
-/** Reads an agent's id or a run's. Anything else gives `undefined`, so an id never names a path of its own choosing. */
+/** The runs that an MCP task's id names, if it names them all. */
+export const runIdsIn = (taskId: string): string[] | undefined =>
+  /^(\w+-\d+(?:\+\w+-\d+){0,7})\.[\da-f]{6}$/.exec(taskId)?.[1]?.split('+');
+
+/** Reads the id of an agent, a run or one run's task. Anything else gives `undefined`, so an id never names a path. */
 export function parseId(text: string): { agentId: string; number?: number } | undefined {
-  const [, agentId, number] = /^([a-z0-9]{1,32})(?:-(\d{1,9}))?$/.exec(unquote(text).toLowerCase()) ?? [];
+  const [, agentId, number] =
+    /^([a-z0-9]{1,32})(?:-(\d{1,9})(?:\.[\da-f]{6})?)?$/.exec(unquote(text).toLowerCase()) ?? [];
   return agentId ? { agentId, number: number ? Number(number) : undefined } : undefined;
 }

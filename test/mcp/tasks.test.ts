@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { dirtyWorld } from '../cli/support.ts';
 import { holdUntil, plan, world } from '../support/product.ts';
 import { modernHost, replyIn, TASKS } from './wire.ts';
 
@@ -49,6 +50,40 @@ test('a permission request ends a task, and the answer takes the whole wait up a
   expect(resumed.resultType).toBe('task');
   h.open('go');
   expect((await h.outcome(resumed)).runs).toMatchObject([{ state: 'completed', denied: 1 }, { state: 'completed' }]);
+});
+
+test('an answer takes up the widest wait that its request ended, even one that was over at once', async () => {
+  const h = await hosted();
+  const { runs } = replyIn(await h.send('glm_delegate_parallel', { tasks: [job(GREY, GREY), job(holdUntil('go'))] }));
+  const run_ids = runs.map(({ run_id }) => run_id);
+  await h.gsa(['wait', run_ids[0]]);
+  expect(replyIn(await h.send('glm_await', { run_ids })).runs[0].permission.command).toBe(GREY);
+  const { permission } = replyIn(await h.send('glm_await', { run_id: run_ids[0] }));
+  const resumed = await h.send('glm_respond', { request_id: permission.request_id, allow: false });
+  const second = resumed.taskId ? await h.outcome(resumed) : replyIn(resumed);
+  expect(second.runs).toMatchObject([{ phase: 'awaiting_permission' }, { state: 'working' }]);
+
+  const { request_id } = second.runs[0].permission;
+  await h.gsa(['respond', request_id, 'deny']);
+  const { error } = replyIn(await h.send('glm_respond', { request_id, allow: true }));
+  expect(error).toContain(`glm_await with run_ids ${JSON.stringify(run_ids)}`);
+
+  const { taskId } = await h.send('glm_await', { run_ids });
+  const byTaskId = await h.send('glm_await', { run_id: taskId });
+  const single = await h.send('glm_await', { run_id: run_ids[1] });
+  expect(replyIn(await h.send('glm_transcript', { run_id: single.taskId })).events).not.toEqual([]);
+  h.open('go');
+  expect((await h.outcome(byTaskId)).runs).toMatchObject([{ denied: 2 }, { state: 'completed' }]);
+});
+
+test("stopping the task of an answer leaves a person's detached run alone", async () => {
+  const w = await dirtyWorld();
+  const run_id = await w.detach(plan(GREY, holdUntil('go')));
+  const h = modernHost(w, { capabilities: TASKS });
+  const { taskId } = await h.send('glm_respond', { request_id: await w.requestOf(run_id), allow: false });
+  await h.request('tasks/cancel', { taskId });
+  w.open('go');
+  expect((await w.gsa(['wait', run_id])).stdout).toContain('completed');
 });
 
 test("a team's task lasts until the merge has landed", async () => {

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Refusal } from '../../common/errors.ts';
+import { runIdsIn } from '../../store/ids.ts';
 import { defineTool } from '../tool.ts';
 import { type Wait, waitForRun } from '../wait.ts';
 import { choice, ids, ONLY_READS, waitSeconds } from './arguments.ts';
@@ -17,12 +18,10 @@ export const awaitRuns = defineTool({
     wait_seconds: waitSeconds.describe(`Default ${USUAL_WAIT}, or what the host allows.`),
   },
   async run({ run_id, run_ids, until, wait_seconds: seconds = USUAL_WAIT }, { agents }): Promise<Wait> {
-    if (run_ids) {
-      const all = run_id && !run_ids.includes(run_id) ? [run_id, ...run_ids] : run_ids;
-      const runs = await Promise.all(all.map((id) => agents.findRun(id)));
-      return { runs, until, seconds, onlyWatches: true, report: agents.reportRuns };
-    }
-    if (!run_id) throw new Refusal('No run is named. Pass run_id, or run_ids for several.');
-    return { ...waitForRun(agents, await agents.findRun(run_id), seconds), onlyWatches: true };
+    const given = [...(run_id && !run_ids?.includes(run_id) ? [run_id] : []), ...(run_ids ?? [])];
+    const runs = await Promise.all(given.flatMap((id) => runIdsIn(id) ?? id).map((id) => agents.findRun(id)));
+    if (!runs[0]) throw new Refusal('No run is named. Pass run_id, or run_ids for several.');
+    const wait = run_ids || runs.length > 1 ? { runs, until, report: agents.reportRuns } : waitForRun(agents, runs[0]);
+    return { ...wait, seconds, onlyWatches: true };
   },
 });

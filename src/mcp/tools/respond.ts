@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { messageOf, Refusal } from '../../common/errors.ts';
+import { runIdOf } from '../../store/ids.ts';
 import { defineTool } from '../tool.ts';
 import { waitForRun } from '../wait.ts';
 import { STARTS_WORK, waitSeconds } from './arguments.ts';
@@ -15,9 +17,13 @@ export const respond = defineTool({
     wait_seconds: waitSeconds.describe('Default 0, but a task goes on.'),
   },
   async run(args, { agents, tasks }) {
-    const run = await agents.respond(args);
+    const ended = tasks?.waitEndedBy(args.request_id);
+    const run = await agents.respond(args).catch((error) => {
+      if (!ended) throw error;
+      const run_ids = JSON.stringify(ended.runs.map(runIdOf));
+      throw new Refusal(`${messageOf(error)} Nothing will wake you until you call glm_await with run_ids ${run_ids}.`);
+    });
     if (!tasks || args.wait_seconds === 0) return waitForRun(agents, run, args.wait_seconds);
-    // The request ended a task, and left all its runs unwatched.
-    return tasks.endedWaitFor(run) ?? waitForRun(agents, run, Infinity);
+    return { ...(ended ?? { ...waitForRun(agents, run), onlyWatches: true }), seconds: Infinity };
   },
 });
