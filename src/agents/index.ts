@@ -54,7 +54,7 @@ export function openAgents(settings: Settings, options: Options) {
       preparing = prepareList(parts).catch(logFailure('preparing the list'));
       return tidyUp(parts);
     },
-    progressLine,
+    progressLine: bound(progressLine),
     reap: (owner: string) => recovery.reap(owner),
     /** For reading. */
     store,

@@ -86,13 +86,16 @@ test("stopping the task of an answer leaves a person's detached run alone", asyn
   expect((await w.gsa(['wait', run_id])).stdout).toContain('completed');
 });
 
-test("a team's task lasts until the merge has landed", async () => {
+test("a team's task lasts until the merge has landed, and no call hangs on the merge", async () => {
   const h = await hosted();
   const verification = `if test -f one -a -f two; then ${holdUntil('merge')}; fi; test -f one -o -f two`;
   const tasks = ['one', 'two'].map((name) => ({ task: plan(`touch ${name}`), verification }));
   const task = await h.send('glm_delegate_parallel', { tasks, apply: true, wait_seconds: 50 });
   await h.reached('merge');
-  expect(await h.get(task)).toMatchObject({ status: 'working', statusMessage: expect.stringMatching(/^2 of 2/) });
+  expect(await h.get(task)).toMatchObject({ status: 'working', statusMessage: expect.stringMatching(/^merging/) });
+  const { merged } = replyIn(await h.send('glm_await', { run_id: task.taskId, wait_seconds: 0 }));
+  const steering = await h.send('glm_continue', { agent_id: merged.agent_id, message: 'Hurry.' });
+  expect(replyIn(steering).error).toMatch(/can take no message now.*glm_await/);
   h.open('merge');
   expect((await h.outcome(task)).merged).toMatchObject({ state: 'completed', changed_files: ['one', 'two'] });
 });

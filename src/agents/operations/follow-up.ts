@@ -10,8 +10,12 @@ import { LIMITS } from '../limits.ts';
 import type { Uses } from '../parts.ts';
 import { acceptVerification, checkRoom, checkSetup, checkText, resolveWorkspace } from '../preflight.ts';
 import { currentTeam } from '../team/teams.ts';
+import { waitForEnd } from './wait.ts';
 
 type Parts = Uses<'store' | 'claims' | 'secrets' | 'machine' | 'projects' | 'runner' | 'recovery'>;
+
+/** A run past steering is usually about to end. But one that only verifies may outlast the caller's patience. */
+const ENDING_SECONDS = 10;
 
 export interface FollowUp {
   agent_id: string;
@@ -63,6 +67,8 @@ export async function followUp(parts: Parts, request: FollowUp): Promise<RunReco
     return live.record;
   }
   if (live) {
+    if ((await waitForEnd(parts, live.record, { seconds: ENDING_SECONDS })).state === 'working')
+      throw new Refusal(`Run ${live.id} can take no message now. Wait for it with glm_await, and send this again.`);
     await live.done;
     return followUp(parts, request);
   }
