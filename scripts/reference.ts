@@ -52,6 +52,11 @@ const SECTIONS = {
         ['A task with its context, or a message', `${count(LIMITS.task)} characters`, 'refused'],
         ['A verification command', `${count(LIMITS.verification)} characters`, 'refused'],
         ['`files`', count(LIMITS.files), 'refused'],
+        [
+          'A path or a revision',
+          `${count(LIMITS.path.characters)} characters, ${LIMITS.path.depth} folders deep`,
+          'refused',
+        ],
         ['Tasks or ids in one call', count(LIMITS.parallelTasks), 'refused'],
         ['Runs in one server, queued or running', count(LIMITS.queue), 'refused'],
         [

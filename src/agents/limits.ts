@@ -4,6 +4,8 @@ export const LIMITS = {
   task: 1_000_000,
   verification: 20_000,
   files: 1000,
+  /** A path or a git revision. Each folder above a path is looked at, for links and for instructions. */
+  path: { characters: 4096, depth: 100 },
   parallelTasks: 64,
   /** Runs that one server holds, queued or running. */
   queue: 1000,

@@ -40,6 +40,7 @@ export async function checkSandbox(machine: Machine): Promise<void> {
 
 /** The real path of the workspace that the caller named, or of the default one. */
 export function resolveWorkspace(settings: Settings, given?: string): string {
+  checkPathSizes('workspace', [given]);
   const workspace = given?.trim() ? realPath(typedPath(given, settings.home, settings.workspace)) : settings.workspace;
   const refuse = (cause: string) =>
     new Refusal(
@@ -112,6 +113,15 @@ export function checkText(name: string, text: string, limit: number, alsoCounted
   if (size <= limit) return;
   throw new Refusal(
     `${name} is too long: ${size} characters, over the limit of ${limit}. Put the bulk in a file and name that.`,
+  );
+}
+
+export function checkPathSizes(name: string, paths: (string | undefined)[] = []): void {
+  const { characters, depth } = LIMITS.path;
+  const long = paths.find((each = '') => each.length > characters || each.split('/').length > depth);
+  if (!long) return;
+  throw new Refusal(
+    `${name} has "${oneLine(long, 60)}", which is over ${characters} characters or ${depth} folders deep. Pass only its name or path.`,
   );
 }
 

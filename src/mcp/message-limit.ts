@@ -50,11 +50,12 @@ class Scanner {
   }
 }
 
-/** Passes on the lines of JSON that are within `limit`. Any other is dropped, and never held whole. */
+/** Passes on the lines of JSON that are within `limit`, each as one chunk. Any other is dropped, and never held whole. */
 export function limitMessages(limit: Size, onDropped: (size: Size, outline: unknown) => void): Transform {
   let held: Buffer[] = [];
   let scanner = new Scanner();
   return new Transform({
+    readableObjectMode: true,
     transform(chunk: Buffer, _, done) {
       for (let start = 0; start < chunk.length; ) {
         const end = chunk.indexOf(NEWLINE, start);

@@ -1,10 +1,11 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
+import { LIMITS } from '../agents/limits.ts';
 import { messageOf } from '../common/errors.ts';
-import { compactJson } from '../common/text.ts';
+import { compactJson, head } from '../common/text.ts';
 
 export const replyWith = (value: object): CallToolResult => ({ content: [{ type: 'text', text: compactJson(value) }] });
 
 export const refusalOf = (error: unknown): CallToolResult => ({
-  ...replyWith({ error: messageOf(error) }),
+  ...replyWith({ error: head(messageOf(error), LIMITS.runReply) }),
   isError: true,
 });

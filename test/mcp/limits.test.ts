@@ -52,6 +52,26 @@ test('an oversized message fails alone, in bounded memory, and the largest task 
   await expect(p.start(escaped(LIMITS.task), largest)).rejects.toThrow(/not a model name/);
 });
 
+test('an endless path is refused at once, in a short reply', async () => {
+  const p = await product();
+  const { agent_id } = await p.run('Nothing.');
+  for (const long of ['a/'.repeat(2000), 'a'.repeat(5e6)]) {
+    const refusal = /^.{0,200}over 4096 characters or 100 folders deep/;
+    for (const args of [{ workspace: long }, { files: ['fine', long] }, { base: long }])
+      await expect(p.start('x', args)).rejects.toThrow(refusal);
+    await expect(p.call('glm_list', { workspace: long })).rejects.toThrow(refusal);
+    const diff = p.call('glm_changes', { action: 'diff', agent_ids: [agent_id], paths: [long] });
+    await expect(diff).rejects.toThrow(refusal);
+  }
+});
+
+test('a malformed request is refused under its id, and the next is served', async () => {
+  const h = modernHost(await world());
+  const malformed = h.send('glm_list', {}, { _meta: { progressToken: null } });
+  await expect(malformed).rejects.toMatchObject({ code: -32600, message: expect.stringContaining('progressToken') });
+  expect(replyIn(await h.send('glm_list')).setup.ready).toBe(true);
+});
+
 test('however the stream is cut, a message passes whole or is dropped under its own id', async () => {
   const value = fc.oneof(fc.jsonValue(), fc.string({ unit: fc.constantFrom(...'"\\{}[],é😀'), size: 'xlarge' }));
   const message = fc

@@ -13,6 +13,7 @@ import type { Step, Work } from '../../store/ledger.ts';
 import type { AgentRecord } from '../../store/records.ts';
 import { LIMITS } from '../limits.ts';
 import type { Uses } from '../parts.ts';
+import { checkPathSizes } from '../preflight.ts';
 import { listWithin } from '../reports/budget.ts';
 import { installAdvice } from '../reports/run-report.ts';
 import { handOver } from '../team/teams.ts';
@@ -184,6 +185,7 @@ export async function changes(
   budget: number = LIMITS.sharedReply,
 ): Promise<ChangeReport[]> {
   if (request.offset && request.action !== 'diff') throw new Refusal('offset pages through a diff. Leave it out.');
+  checkPathSizes('paths', request.paths);
   const ids = [...new Set(request.agent_ids.map((id) => parts.store.agent(id).id))];
   const refused = (error: unknown): Report => ({ state: 'refused', error: messageOf(error) });
   const done = new Map<string, Report>();

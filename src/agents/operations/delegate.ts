@@ -9,7 +9,15 @@ import type { ProviderName } from '../../settings/schema.ts';
 import type { AgentRecord, RunRecord } from '../../store/records.ts';
 import { LIMITS } from '../limits.ts';
 import type { Uses } from '../parts.ts';
-import { acceptVerification, checkRoom, checkSetup, checkText, resolveModel, resolveWorkspace } from '../preflight.ts';
+import {
+  acceptVerification,
+  checkPathSizes,
+  checkRoom,
+  checkSetup,
+  checkText,
+  resolveModel,
+  resolveWorkspace,
+} from '../preflight.ts';
 import { baseNotice, type OthersWork, share, workNotice, workOf } from '../review.ts';
 import { type AgentKind, reserveAgent } from '../spare.ts';
 import type { MergeParts } from '../team/merge.ts';
@@ -67,6 +75,8 @@ async function kindOf({ machine, runner }: Parts, options: TaskOptions, runs: nu
 }
 
 async function prepare(parts: Parts, options: TaskOptions, runs: number, inTeam: boolean): Promise<Call> {
+  checkPathSizes('files', options.files);
+  checkPathSizes('base', [options.base]);
   const work = options.changes_of?.trim() ? await workOf(parts, options.changes_of) : undefined;
   const theirs = work?.changes.agent;
   const kind = await kindOf(parts, { ...options, workspace: theirs?.workspace ?? options.workspace }, runs);
