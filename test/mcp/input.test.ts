@@ -97,3 +97,13 @@ test('a form that nobody answers denies, and its task goes on', async () => {
   expect(await h.verdicts(await h.outcome(task))).toEqual(['deny elicitation']);
   expect(h.ran()).toBe(false);
 });
+
+test('a form that is open shows as the status, and the time limit of its run stands still', async () => {
+  const h = await hosted({ ...TASKS, elicitation: {} }, { GSA_SUPERVISOR: 'elicitation', GSA_RUN_TIMEOUT: '8' });
+  const task = await h.send('glm_delegate', job(GREY));
+  const { statusMessage } = await h.next(task);
+  expect(statusMessage).toContain(`Asking the elicitation supervisor about Bash: ${GREY}`);
+  const standing = () => h.gsa(['wait', task.taskId, '--timeout', '9', '--json']);
+  expect(JSON.parse((await standing()).stdout).state).toBe('working');
+  expect((await h.outcome(task, () => ALLOW)).state).toBe('completed');
+});

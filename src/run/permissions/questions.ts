@@ -63,9 +63,13 @@ export class Questions {
 
   /** Resolves when the questions that are open now are closed. */
   async hold(): Promise<void> {
+    await this.holdFor(Promise.all([...this.#open.values()].map(({ closed }) => closed)));
+  }
+
+  /** Counts the agent as standing still until `answer` is in. */
+  holdFor<Answer>(answer: Promise<Answer>): Promise<Answer> {
     this.#holds++;
-    await Promise.all([...this.#open.values()].map(({ closed }) => closed));
-    this.#holds--;
+    return answer.finally(() => this.#holds--);
   }
 
   #close(requestId: string): boolean {

@@ -1,4 +1,4 @@
-import type { Facts, Ruling } from '../../guard/supervisor/question.ts';
+import type { Facts, Ruling, Tier } from '../../guard/supervisor/question.ts';
 import { supervise } from '../../guard/supervisor/supervise.ts';
 import { type Host, tiersFor } from '../../guard/supervisor/tiers.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -23,6 +23,8 @@ export function patienceMs({ readings, supervisorTimeoutMs }: Settings, isDetach
   return isDetached && isDefault ? DETACHED_PATIENCE_MS : supervisorTimeoutMs;
 }
 
+const activityOf = ({ record }: Run) => (record.state === 'working' ? record.activity : undefined);
+
 /** Gets a ruling from whoever supervises, and puts the question in the transcript under `id`. */
 export function askSupervisor(
   { machine, host, isDetached }: SupervisorParts,
@@ -46,9 +48,23 @@ export function askSupervisor(
     runCommand: (reviewer, input, signal) => runReviewer(machine, reviewer, input, signal),
     parent,
   });
+  /** The record shows a parked call as its permission. A wait for anyone else shows as the run's activity. */
+  const shown = ({ name, ask }: Tier): Tier => ({
+    name,
+    async ask(asked, signal) {
+      const before = activityOf(run);
+      const activity = `Asking the ${name} supervisor about ${before ?? asked.tool}`;
+      run.emit({ type: 'activity', activity });
+      try {
+        return await run.questions.holdFor(ask(asked, signal));
+      } finally {
+        if (activityOf(run) === activity) run.emit({ type: 'activity', activity: before ?? '' });
+      }
+    },
+  });
   note('guard', facts.concern);
   return supervise(run.clean(facts), {
-    tiers: tiers.map((tier) => (tier.name === 'parent' ? { ...tier, timeoutMs } : tier)),
+    tiers: tiers.map((tier) => (tier.name === 'parent' ? { ...tier, timeoutMs } : facts.host ? tier : shown(tier))),
     timeoutMs: machine.settings.supervisorTimeoutMs,
     signal: withdrawn ? AbortSignal.any([run.signal, withdrawn]) : run.signal,
     onError: (tier, message) => note(tier, `Could not be asked: ${message}`),
