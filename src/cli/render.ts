@@ -23,6 +23,7 @@ export const forCli = (text: string): string =>
   text
     .replaceAll('glm_transcript with raw: true', '`gsa transcript --raw`')
     .replaceAll('edits_checks: true', '--edits-checks')
+    .replace('Pass a command such as `npm test`.', 'Pass one such as --verify "npm test".')
     .replace(
       /glm_(list|continue|changes|cancel|await|delegate|respond)\b/g,
       (_, tool: string) => `\`gsa ${{ await: 'wait', delegate: 'run' }[tool] ?? tool}\``,

@@ -46,7 +46,7 @@ test('run, continue, list, transcript, changes and usage work on one agent', asy
 test.each([
   [0, ['--help'], /Exit codes: 0 completed, 1 failed/],
   [1, ['run', plan('ls', 'ls'), '--verify', 'true', '--max-steps', '1'], /failed \(max_steps\).*`gsa continue`/s],
-  [2, ['run', 'Do it.'], /verification is required/],
+  [2, ['run', 'Do it.'], /verification is required.*--verify/],
   [2, ['wait', 'nope'], /Unknown id "nope".*`gsa list`/],
   [2, ['wait', 'nope', '--json'], /^\{"error":"Unknown id/],
   [2, ['lsit'], /Did you mean list/],

@@ -98,6 +98,7 @@ test("a team's task lasts until the merge has landed, and no call hangs on the m
   expect(replyIn(steering).error).toMatch(/can take no message now.*glm_await/);
   h.open('merge');
   expect((await h.outcome(task)).merged).toMatchObject({ state: 'completed', changed_files: ['one', 'two'] });
+  expect((await h.gsa(['watch', '--once'])).stdout).toContain('[merge]  check passed');
 });
 
 test('cancelling a task stops the work that it started, but not the work that it only awaited', async () => {

@@ -22,8 +22,9 @@ export function doingOf(run: RunRecord): string {
     return run.activity || (run.usage.steps > 0 ? 'thinking' : 'starting');
   }
   const { verification, changedCount, conflicts } = run;
+  // A run without a step only verified, as a merge does, and the work that it judged may well have landed.
   const outcome = [
-    changedCount > 0 ? `${countOf(changedCount, 'file')} changed` : 'no changes',
+    changedCount > 0 ? `${countOf(changedCount, 'file')} changed` : run.usage.steps > 0 && 'no changes',
     conflicts?.length && countOf(conflicts.length, 'conflict'),
     verification && `check ${verification.passed ? 'passed' : 'failed'}`,
   ];
