@@ -129,7 +129,7 @@ export const VARIABLES = {
   },
   GSA_CLAUDE_BIN: { schema: text(), default: 'claude', about: 'The Claude Code program: a path, or a name on `PATH`.' },
   GSA_ISOLATION: { schema: choice(ISOLATIONS), default: 'auto', about: 'The default for `isolation`.' },
-  GSA_MAX_AGENTS: { schema: count(1), default: '4', about: 'Runs at once. More wait in a queue.' },
+  GSA_MAX_AGENTS: { schema: count(1), default: '4', about: 'Runs at once in one process. More wait in a queue.' },
   GSA_MAX_STEPS: { schema: count(1), default: '100', about: 'Model calls in one run, repairs included.' },
   GSA_RUN_TIMEOUT: {
     schema: seconds(),
@@ -144,7 +144,11 @@ export const VARIABLES = {
     about: 'Also runs the verification on the starting files. Off, for checks too costly to run twice.',
   },
   GSA_REPAIR_ROUNDS: { schema: count(0), default: '2', about: 'Times that a child may repair a failed verification.' },
-  GSA_IDLE_TIMEOUT: { schema: seconds(), default: '900', about: 'Then an idle child or spare is released.' },
+  GSA_IDLE_TIMEOUT: {
+    schema: seconds(),
+    default: '900',
+    about: 'How long an idle `claude` process is kept for the next task or follow-up.',
+  },
   GSA_MAX_WAIT: {
     schema: seconds(),
     about:
@@ -161,7 +165,7 @@ export const VARIABLES = {
   GSA_SUPERVISOR_TIMEOUT: {
     schema: seconds(),
     default: '300',
-    about: 'The wait for a verdict. Then it is a denial. Unset, a detached run waits 7 days for a person.',
+    about: 'How long an escalated call waits before it is denied. Unless you set it, a detached run waits 7 days.',
   },
   GSA_SANDBOX: {
     schema: choice(['auto', 'require', 'off']),
