@@ -104,6 +104,8 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
   const { repairRounds, summaryTokens } = machine.settings;
   using ceilings = new Ceilings(run, machine.settings);
   run.emit({ type: 'phase', phase: 'running' });
+  // Until the next tick, other processes would show it as waiting for a slot.
+  run.flush();
 
   const inPlace = agent.isolation === 'none' && changes.ledger.waiting.length === 0;
   const site = await sites.open(agent, inPlace, record.createdAt);

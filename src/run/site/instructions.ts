@@ -76,6 +76,7 @@ class Instructions {
 
   #inFolder(folder: string): string[] {
     const names = namesIn(folder).sort();
+    if (names.length === 0) return [];
     const named = (wanted: string) =>
       names.filter((name) => name.toLowerCase() === wanted).map((name) => path.join(folder, name));
     const own = [...named('claude.md'), path.join(folder, '.claude/CLAUDE.md')].filter((file) => this.#read(file));
