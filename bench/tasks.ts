@@ -84,6 +84,8 @@ export async function tasks(lab: Lab): Promise<Row[]> {
     followUp: () =>
       writing(ours, 0, (message) => server.complete('glm_continue', { agent_id, message, verification: check() })),
     coldFollowUp: () => coldClaude(0, '--resume', session),
+    scripted: () =>
+      writing(ours, 0, (task) => server.complete('glm_delegate', { task, verification: `sh -c '${check()}'` })),
     peer: () => writing(theirs, 0, (prompt) => peer.raw('claude_code', { prompt, workFolder: theirs })),
     cli: () =>
       writing(ours, 0, (task) =>
@@ -105,6 +107,7 @@ export async function tasks(lab: Lab): Promise<Row[]> {
     ratio('A task of two steps, over a cold `claude`', added(time.task), added(time.coldTask), 0.67),
     ratio('A follow-up of two steps', added(time.followUp), added(time.coldFollowUp), 0.5),
     ratio('A task of 36 steps', added(long.task, LONG_STEPS), added(long.coldTask, LONG_STEPS), 1),
+    ratio('A task of two steps whose first message waits for the baseline', added(time.scripted), added(time.coldTask)),
     ratio('A task of two steps through `gsa run`', added(time.cli), added(time.coldTask)),
     ratio('A task of two steps, over the peer', added(time.task), added(time.peer)),
   ];

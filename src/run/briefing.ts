@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ToolCall } from '../child/protocol.ts';
+import { isSilent } from '../verify/command.ts';
 import type { Ceilings } from './ceilings.ts';
 import { pathsOf } from './permissions/touched.ts';
 import { baselineNotice, wrapUpNotice } from './prompts.ts';
@@ -10,19 +11,23 @@ import { namedPaths } from './tools/named-files.ts';
 import type { Baseline } from './verdict/baselines.ts';
 import { sharesServices } from './verdict/check.ts';
 
-/** How long into a run its first call waits for the baseline. A real model's first reply takes longer. */
+/** How long into a run its first message, or else its first call, waits for the baseline. */
 const BASELINE_WAIT_MS = 2500;
 
-/** Has what the child should know reach it as it works. */
-export function openBriefing(run: Run, site: Site, ceilings: Ceilings, baseline?: Baseline) {
+/** A quick check's output saves a new agent a step, which is worth a short wait. */
+export const opensWithBaseline = ({ record, command }: Run): boolean => record.number === 1 && !isSilent(command);
+
+/** Has what the child should know reach it, in its first message or as it works. */
+export async function openBriefing(run: Run, site: Site, ceilings: Ceilings, baseline?: Baseline) {
   const { instructions } = site;
   const unsent: string[] = [];
   const ready = baseline?.result.then((result) => result && unsent.push(baselineNotice(result)));
   const early =
     ready && Promise.race([ready, sleep(BASELINE_WAIT_MS, undefined, { ref: false }), once(run.signal, 'abort')]);
+  if (opensWithBaseline(run)) await early;
   let isWarned = false;
   return {
-    first: instructions.around(namedPaths(run, site)),
+    first: [...unsent.splice(0), ...instructions.around(namedPaths(run, site))],
     async beforeCall(call: ToolCall): Promise<string[]> {
       // On a shared loopback, the child's servers and the baseline's would answer each other's tests.
       await (sharesServices(site) && call.tool === 'Bash' ? ready : early);

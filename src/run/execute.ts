@@ -11,7 +11,7 @@ import type { Lease, Relay } from '../relay/relay.ts';
 import type { Claims } from '../store/claims.ts';
 import type { Ending } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
-import { openBriefing } from './briefing.ts';
+import { openBriefing, opensWithBaseline } from './briefing.ts';
 import { Ceilings } from './ceilings.ts';
 import type { Children, Session } from './children.ts';
 import { Halt } from './halt.ts';
@@ -123,12 +123,15 @@ async function perform(run: Run, parts: ExecuteParts, changes: AgentChanges, lan
 
   // The copy is made while the child starts and the model thinks about its first step.
   const beginTurn = () => recorder.beginTurn().catch((error) => run.halt(Halt.from(error)));
-  const begun = sleep(run.files.length > 0 ? 0 : HEAD_START_MS).then(beginTurn);
+  const opensWithCopy = run.files.length > 0 || opensWithBaseline(run);
+  const begun = sleep(opensWithCopy ? 0 : HEAD_START_MS).then(beginTurn);
   await using _begun = { [Symbol.asyncDispose]: () => begun };
   await using baseline = baselines.start(run, site, recorder, changes, begun);
   const firstTurn = [Promise.all([begun, inPlace && baseline?.copied])];
-  const { first, beforeCall } = openBriefing(run, site, ceilings, baseline);
-  const contents = run.files.length > 0 ? await begun.then(() => namedFiles(machine, run, site)) : [];
+  const [{ first, beforeCall }, contents] = await Promise.all([
+    openBriefing(run, site, ceilings, baseline),
+    run.files.length > 0 ? begun.then(() => namedFiles(machine, run, site)) : [],
+  ]);
 
   const begin = () => firstTurn.pop() ?? beginTurn();
   const turnParts = {

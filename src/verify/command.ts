@@ -20,6 +20,13 @@ export interface Verification {
   tests?: ReadSummary;
 }
 
+/** Whether a command plainly prints nothing, so that its failure tells no more than its text. */
+export const isSilent = (command: string): boolean =>
+  !/[$`(<>]/.test(command) &&
+  command
+    .split(/[;&|\n]+/)
+    .every((part) => /^\s*(?:! +)?(?:true|false|test|\[|grep +-\w*q\w*|cmp +-s)(?:\s|$)/.test(part));
+
 /**
  * A shell that reads its command from stdin, which keeps a secret in it out of the process list.
  * Without --norc, bash takes the socket on its stdin for a remote login and reads ~/.bashrc.

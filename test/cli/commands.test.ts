@@ -30,7 +30,7 @@ test('run, continue, list, transcript, changes and usage work on one agent', asy
     'Wrote the heron.',
   );
   expect((await w.gsa(['list'])).stdout).toMatch(new RegExp(`${id}-2 +completed .*landed +greet`));
-  expect((await w.gsa(['transcript', `${id}-1`])).stdout).toMatch(/call Bash\n {4}echo hi > a\n.*allow by guard/s);
+  expect((await w.gsa(['transcript', `${id}-1`])).stdout).toContain('call Bash\n    echo hi > a\nallow by guard');
   expect((await w.gsa(['transcript', `${id}-1`, '--raw'])).stdout).toBe('Wrote the heron.');
   expect((await w.gsa(['changes', 'diff', id])).stdout).toContain('+hi\n+ho');
   expect((await w.gsa(['changes', 'UNDO', id])).exitCode).toBe(0);

@@ -221,13 +221,25 @@ describe('before and after', () => {
   const counted = 'echo >> "$GATES/count"; echo "OLD $((6 * 7))"; test -f fixed';
   const checksRun = (p) => p.text(`${p.root}/gates/count`).length;
 
+  test('no message waits for a silent check or in a follow-up, and the outcome comes with a result', async () => {
+    const p = await product({ env: ENV });
+    const run = await p.run(plan('touch a'), { verification: 'test -f a && ! grep -q x a' });
+    await p.next(run, plan('touch fixed'), { verification: counted });
+    const [opening, , first, , followUp, , second] = p.requests
+      .at(-1)
+      .body.messages.map((each) => JSON.stringify(each));
+    expect(opening + followUp).not.toContain('Before you began');
+    expect(first, 'it stays in the history').toMatch(/"tool_result","content":"[^"]*Before you began/);
+    expect(second).toMatch(/"tool_result","content":"[^"]*OLD 42/);
+  });
+
   test.each(['auto', 'none'])(
     'the child hears of the failure, and a follow-up runs no second baseline (%s)',
     async (isolation) => {
       const p = await product({ env: ENV });
       const run = await p.run(plan('touch fixed'), { verification: counted, isolation });
       expect(run).toMatchObject({ state: 'completed', verification: { passed: true, before: 'failed' } });
-      expect(p.sent()).toMatch(/Before you began, the verification failed.*leave it, and say so.*OLD 42/);
+      expect(p.requests[0].prompt).toMatch(/Before you began, the verification failed.*leave it, and say so.*OLD 42/s);
       expect(await p.next(run, 'Why?')).toMatchObject({
         state: 'completed',
         verification: { before: 'passed' },
