@@ -19,7 +19,7 @@ export async function start(lab: Lab): Promise<Row[]> {
   };
   const time = await interleave(21, { ours: list([process.execPath, MAIN]), peer: list(PEER) }, () => server?.close());
   await server?.close();
-  return [ratio('Server start to `tools/list`, over the peer', time.ours, time.peer, 0.5)];
+  return [ratio('Server start to `tools/list`, over the peer', time.ours, time.peer)];
 }
 
 export async function list(lab: Lab): Promise<Row[]> {

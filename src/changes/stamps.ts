@@ -1,13 +1,20 @@
 import type { Stats } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
+import { lazy } from '../common/lazy.ts';
 import { below, parentOf, type RawPath } from './raw-path.ts';
 
 /** What tells one version of a file from another without reading it. */
 export type Stamp = Pick<Stats, 'mode' | 'size' | 'ino' | 'mtimeMs' | 'ctimeMs'>;
 
 const FIELDS = 5;
+const MANY_FILES = 25_000;
+
+/** Going through that many makes much garbage, and V8 would sooner grow the heap than collect it. */
+const saveMemory = lazy(() => setFlagsFromString('--optimize-for-size'));
 
 /** The stamps of a tree's files. They are packed by folder, as an object for each would take five times the memory. */
 export class Stamps {
+  #count = 0;
   /** The names are between slashes, which no name holds. */
   readonly #folders = new Map<RawPath, { names: string; values: Float64Array }>();
 
@@ -18,6 +25,8 @@ export class Stamps {
     for (const [index, { mode, size, ino, mtimeMs, ctimeMs }] of [...files.values()].entries())
       values.set([mode, size, ino, mtimeMs, ctimeMs], index * FIELDS);
     this.#folders.set(folder, { names: ['', ...files.keys(), ''].join('/'), values });
+    this.#count += files.size;
+    if (this.#count > MANY_FILES) saveMemory();
   }
 
   /** The folders that hold any file. */
