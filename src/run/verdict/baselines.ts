@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import path from 'node:path';
 import * as z from 'zod';
 import type { AgentChanges } from '../../changes/agent-changes.ts';
@@ -49,7 +50,9 @@ export class Baselines {
   ): Baseline | undefined {
     if (!this.#isWanted(run, site)) return undefined;
     const stop = new AbortController();
-    const signal = AbortSignal.any([stop.signal, run.endSignal]);
+    const { signal } = stop;
+    // Node never frees a signal from `AbortSignal.any` that has a listener, nor the run behind that.
+    addAbortListener(run.endSignal, () => stop.abort(run.endSignal.reason));
     // What was carried into this run, such as a team's work or conflict markers, is part of what is judged.
     const earlier = changes.ledger.waiting.filter((work) => work.run < run.record.number);
     const variant = earlier.length < changes.ledger.waiting.length ? run.id : '';
