@@ -1,6 +1,5 @@
 import type { Stats } from 'node:fs';
-import { setFlagsFromString } from 'node:v8';
-import { lazy } from '../common/lazy.ts';
+import { saveMemory } from '../common/memory.ts';
 import { below, parentOf, type RawPath } from './raw-path.ts';
 
 /** What tells one version of a file from another without reading it. */
@@ -8,9 +7,6 @@ export type Stamp = Pick<Stats, 'mode' | 'size' | 'ino' | 'mtimeMs' | 'ctimeMs'>
 
 const FIELDS = 5;
 const MANY_FILES = 25_000;
-
-/** Going through that many makes much garbage, and V8 would sooner grow the heap than collect it. */
-const saveMemory = lazy(() => setFlagsFromString('--optimize-for-size'));
 
 /** The stamps of a tree's files. They are packed by folder, as an object for each would take five times the memory. */
 export class Stamps {

@@ -3,6 +3,7 @@ import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { NAME, VERSION } from '../common/about.ts';
 import { logFailure } from '../common/debug.ts';
 import { lazy } from '../common/lazy.ts';
+import { limitHeapGrowth } from '../common/memory.ts';
 import { exitAfter } from '../common/shutdown.ts';
 import { oneLine, shellQuote } from '../common/text.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -29,6 +30,7 @@ function named<Item extends { name: string }>(items: Item[], name: string): Item
 export async function serve(settings: Settings, self: string[]): Promise<void> {
   const loadAgents = lazy(async () => {
     const { openAgents } = await import('../agents/index.ts');
+    limitHeapGrowth();
     return openAgents(settings, { self, host: (agent) => calls.hostFor(agent), keepSpare: true });
   });
   const calls: Calls = new Calls(settings, loadAgents);
